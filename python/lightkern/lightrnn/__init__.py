@@ -1,0 +1,1 @@
+"""LightRNN, a language model whose words share row and column vectors."""

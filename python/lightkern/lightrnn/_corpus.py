@@ -1,0 +1,125 @@
+"""A corpus as word ids in a memory-mapped temporary file, so that it may exceed memory."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import re
+import tempfile
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lightkern.lightrnn._sources import Corpus, Reader, describe
+from lightkern.lightrnn._tokenizers import END, START, UNKNOWN
+from lightkern.lightrnn._vocabulary import END_ID, N_MARKS, UNKNOWN_ID, Vocabulary, most_frequent
+
+_CHUNK_BYTES = 1 << 22
+# Thai, Lao, Myanmar, Khmer, kana and Han, in a run longer than their words are.
+_UNSPACED_RUN = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff0c]{10}")
+
+
+@dataclass(frozen=True)
+class TokenStream:
+    """Word ids, each line followed by the end mark (id 0), and each word's count."""
+
+    ids: NDArray[np.int32]
+    counts: NDArray[np.int64]
+    fingerprint: str
+
+    @property
+    def n_unknown(self) -> int:
+        """How many tokens are the unknown word."""
+        return int(self.counts[UNKNOWN_ID])
+
+
+def read_training_corpus(
+    corpus: Corpus,
+    reader: Reader,
+    *,
+    min_count: int | str = "auto",
+    max_vocabulary: int | None = None,
+    words: Iterable[str] | None = None,
+) -> tuple[Vocabulary, TokenStream]:
+    """Choose a vocabulary, or take exactly `words`, and encode `corpus` in one reading."""
+    seen: defaultdict[str, int] = defaultdict(itertools.count(N_MARKS).__next__)
+    seen.update({END: END_ID, UNKNOWN: UNKNOWN_ID})
+    given = None if words is None else [seen[word] for word in _clean(words, reader)]
+    n_given = len(seen)
+    counts = np.zeros(n_given, np.int64)
+    with tempfile.TemporaryFile() as file:
+        for number, block in enumerate(reader.word_blocks(corpus)):
+            if number == 0:
+                _warn_if_unspaced(block)
+            ids = np.fromiter(map(seen.__getitem__, block), np.int32, len(block))
+            if len(seen) > len(counts):
+                counts = np.pad(counts, (0, len(seen)))
+            np.add.at(counts, ids, 1)
+            file.write(ids.data)
+        spellings, counts = list(seen), counts[: len(seen)]
+        _require_words(counts, describe(corpus, "training"))
+        if given is None:
+            vocabulary = most_frequent(spellings, counts, min_count, max_vocabulary)
+        else:
+            vocabulary = most_frequent(spellings[:n_given], counts[:n_given], 0, None)
+        return vocabulary, _finish(file, vocabulary, vocabulary.ids(spellings))
+
+
+def read_corpus(corpus: Corpus, reader: Reader, vocabulary: Vocabulary, role: str) -> TokenStream:
+    """Encode `corpus` with a fixed vocabulary. Messages call it "the `role` text"."""
+    with tempfile.TemporaryFile() as file:
+        for block in reader.word_blocks(corpus):
+            file.write(vocabulary.ids(block).data)
+        if not file.tell():
+            raise _empty(describe(corpus, role))
+        stream = _finish(file, vocabulary, np.arange(len(vocabulary), dtype=np.int32))
+    _require_words(stream.counts, describe(corpus, role))
+    return stream
+
+
+def _finish(file: IO[bytes], vocabulary: Vocabulary, final_ids: NDArray[np.int32]) -> TokenStream:
+    """Renumber the file's ids in place, and map it. The map outlives the file's handle."""
+    digest = hashlib.sha256(vocabulary.to_bytes())
+    counts = np.zeros(len(vocabulary), np.int64)
+    file.seek(0)
+    while chunk := file.read(_CHUNK_BYTES):
+        ids = final_ids[np.frombuffer(chunk, np.int32)]
+        np.add.at(counts, ids, 1)
+        digest.update(ids.data)
+        file.seek(-len(chunk), 1)
+        file.write(ids.data)
+    file.flush()
+    return TokenStream(np.asarray(np.memmap(file, np.int32, "r")), counts, digest.hexdigest())
+
+
+def _clean(words: Iterable[str], reader: Reader) -> list[str]:
+    if isinstance(words, str) or not isinstance(words, Iterable):
+        raise TypeError(f"vocabulary must be an iterable of words; got {type(words).__name__}")
+    cleaned = [word for word in reader.tokenizer.words(words) if word not in (START, END)]
+    if not cleaned:
+        raise ValueError("vocabulary holds no words; pass None to take them from the text")
+    return cleaned
+
+
+def _require_words(counts: NDArray[np.int64], name: str) -> None:
+    if not counts[UNKNOWN_ID:].any():
+        raise _empty(name)
+
+
+def _empty(name: str) -> ValueError:
+    return ValueError(f"{name} is empty: it holds no words")
+
+
+def _warn_if_unspaced(words: list[str]) -> None:
+    unspaced = sum(len(word) for word in words if len(word) >= 10 and _UNSPACED_RUN.search(word))
+    if 3 * unspaced > sum(len(word) for word in words if word != END):
+        warnings.warn(
+            "this text has few spaces, so splitting on whitespace fits it badly and makes whole "
+            'phrases into words; use tokenizer="char" (--tokenizer char), or segment it first',
+            stacklevel=4,
+        )
