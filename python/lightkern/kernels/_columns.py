@@ -1,0 +1,180 @@
+"""Reading arrays, lists and pandas objects as columns of numbers and columns of labels."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lightkern._checks import require_memory
+from lightkern.kernels._sample import Sample
+
+MAX_LEVELS = 4096
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+_TIMES = ("datetime64", "datetime", "date")
+_DURATIONS = ("timedelta64", "timedelta")
+
+
+def is_pandas(data: object, *kinds: str) -> bool:
+    """Test for pandas types without importing pandas for those who do not use it."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(
+        data, tuple(getattr(pandas, kind) for kind in kinds)
+    )
+
+
+def read_sample(name: str, data: Any) -> Sample:
+    """Read one argument. Missing values are kept, as NaN or as the code -1."""
+    if is_pandas(data, "DataFrame"):
+        return _read_frame(name, data, tuple(data.columns))
+    if not is_pandas(data, "Series", "Index", "Categorical"):
+        data = _as_matrix(name, data)
+        if data.dtype.kind in "biuf":
+            return _numeric_sample(name, data, None)
+    import pandas as pd
+
+    return _read_frame(name, pd.DataFrame(data), None)
+
+
+def read_labels(name: str, data: Any) -> NDArray[np.int64]:
+    """Number the distinct rows of one or more columns of labels. A missing label gives -1."""
+    import pandas as pd
+
+    frame = pd.DataFrame(
+        data if is_pandas(data, "DataFrame", "Series") else _as_matrix(name, data)
+    )
+    labels = np.zeros(len(frame), np.int64)
+    for _, column in frame.items():
+        codes, levels = pd.factorize(column)
+        labels = pd.factorize(labels * (len(levels) + 1) + codes + 1)[0]
+    return np.where(frame.isna().any(axis=1), -1, labels).astype(np.int64)
+
+
+def _as_matrix(name: str, data: Any) -> NDArray[Any]:
+    if hasattr(data, "toarray"):
+        require_memory(
+            8.0 * np.prod(data.shape, dtype=float),
+            f"{name}, made dense,",
+            "pass fewer rows or columns",
+        )
+        data = data.toarray()
+    if np.ma.isMaskedArray(data):
+        data = np.where(
+            np.ma.getmaskarray(data),
+            np.nan if data.dtype.kind in "biuf" else np.array(None),
+            data.data,
+        )
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} must all have the same length") from error
+    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        # NumPy would turn the numbers of a mixed list into text.
+        array = np.asarray(data, dtype=object)
+    if array.ndim not in (1, 2):
+        found = (
+            f"a {type(data).__name__}" if array.ndim == 0 else f"of shape {array.shape}"
+        )
+        raise ValueError(
+            f"{name} must be a 1-D or 2-D array with one row for each observation, not {found}"
+        )
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _numeric_sample(
+    name: str, numbers: NDArray[Any], names: tuple[Hashable, ...] | None
+) -> Sample:
+    return Sample(
+        name,
+        numbers,
+        np.empty((len(numbers), 0), np.int32),
+        (),
+        (False,) * numbers.shape[1],
+        names,
+    )
+
+
+def _read_frame(name: str, frame: Any, names: tuple[Hashable, ...] | None) -> Sample:
+    dtypes = set(frame.dtypes)
+    if len(dtypes) == 1 and all(
+        isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes
+    ):
+        return _numeric_sample(name, frame.to_numpy(), names)
+    numbers, codes, levels, is_categorical = [], [], [], []
+    for label, column in frame.items():
+        where = (
+            name
+            if frame.shape[1] == 1 and names is None
+            else f"column {label!r} of {name}"
+        )
+        values = _as_numbers(where, column)
+        is_categorical.append(values is None)
+        if values is None:
+            column_codes, column_levels = _as_codes(where, column)
+            codes.append(column_codes)
+            levels.append(column_levels)
+        else:
+            numbers.append(values)
+    return Sample(
+        name,
+        np.column_stack(numbers) if numbers else np.empty((len(frame), 0)),
+        np.column_stack(codes) if codes else np.empty((len(frame), 0), np.int32),
+        tuple(levels),
+        tuple(is_categorical),
+        names,
+    )
+
+
+def _as_numbers(where: str, column: Any) -> NDArray[Any] | None:
+    """Return a column's numbers, with times in seconds, or None if it holds labels."""
+    import pandas as pd
+
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    if kind == "complex":
+        raise ValueError(
+            f"{where} holds complex numbers; pass the real and imaginary parts as two columns"
+        )
+    if kind in _TIMES:
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if kind in _TIMES + _DURATIONS:
+        column = pd.to_timedelta(column).dt.total_seconds()
+    elif kind not in _NUMBERS:
+        if kind.startswith("mixed"):
+            _refuse_numbers_among_labels(where, column)
+        return None
+    dtype = np.float32 if column.dtype == np.float32 else np.float64
+    return np.asarray(column.to_numpy(dtype=dtype, na_value=np.nan))
+
+
+def _refuse_numbers_among_labels(where: str, column: Any) -> None:
+    present = column.notna().to_numpy()
+    is_number = np.array([isinstance(value, Number) for value in column], bool)
+    others = np.flatnonzero(present & ~is_number)
+    if (present & is_number).any() and others.size:
+        raise ValueError(
+            f"{where} mixes numbers with other values, such as {column.iloc[others[0]]!r} in row {others[0]}; "
+            "correct them, or use astype('category') if all are labels"
+        )
+
+
+def _as_codes(
+    where: str, column: Any
+) -> tuple[NDArray[np.int32], tuple[Hashable, ...]]:
+    # Numbering by first appearance makes the result independent of how the labels are spelled.
+    try:
+        codes, levels = column.factorize()
+    except TypeError as error:
+        raise ValueError(
+            f"{where} must hold one number or label in each cell ({error})"
+        ) from error
+    if len(levels) > MAX_LEVELS:
+        raise ValueError(
+            f"{where} has {len(levels):,} distinct labels, and the limit is {MAX_LEVELS:,}; "
+            "leave it out if it is an identifier, or convert it if it holds numbers"
+        )
+    return codes.astype(np.int32), tuple(levels)

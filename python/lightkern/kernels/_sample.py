@@ -1,0 +1,148 @@
+"""One argument of a statistic: numbers and labels, encoded a few rows at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from lightkern._checks import require_memory
+
+Rows = slice | NDArray[Any]
+Levels = tuple[tuple[Hashable, ...], ...]
+
+_CHUNK_VALUES = 1 << 21
+
+
+def row_chunks(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """Cut rows into pieces that are cheap to copy."""
+    step = max(256, _CHUNK_VALUES // max(n_columns, 1))
+    return (slice(begin, begin + step) for begin in range(0, n_rows, step))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows whose dense form is their numbers, then a one-hot code of each column of labels."""
+
+    name: str
+    numbers: NDArray[
+        Any
+    ]  # of any real dtype and layout, and often the user's own memory
+    codes: NDArray[np.int32]  # indexes into `levels`, or -1 for none of them
+    levels: Levels
+    is_categorical: tuple[bool, ...]  # for each column as given
+    column_names: tuple[Hashable, ...] | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def n_numeric(self) -> int:
+        return int(self.numbers.shape[1])
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_numeric + sum(map(len, self.levels))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32 if self.numbers.dtype == np.float32 else np.float64)
+
+    def is_dense(self, dtype: DTypeLike) -> bool:
+        """Say whether `dense` can return the rows without a copy."""
+        flags = self.numbers.flags
+        return (
+            not self.levels
+            and self.numbers.dtype == dtype
+            and flags.c_contiguous
+            and flags.aligned
+        )
+
+    def dense(
+        self, rows: Rows = slice(None), dtype: DTypeLike | None = None
+    ) -> NDArray[Any]:
+        dtype = self.dtype if dtype is None else np.dtype(dtype)
+        numbers = self.numbers[rows]
+        if not self.levels:
+            return np.require(numbers, dtype, "CA")
+        require_memory(
+            len(numbers) * self.n_columns * dtype.itemsize,
+            f"the one-hot code of {self.name}",
+            "use fewer rows or merge rare labels",
+        )
+        dense = np.zeros((len(numbers), self.n_columns), dtype)
+        dense[:, : self.n_numeric] = numbers
+        offset = self.n_numeric
+        for codes, levels in zip(self.codes[rows].T, self.levels, strict=True):
+            known = np.flatnonzero(codes >= 0)
+            dense[known, offset + codes[known]] = 1
+            offset += len(levels)
+        return dense
+
+    def take(self, rows: Rows) -> Sample:
+        return replace(self, numbers=self.numbers[rows], codes=self.codes[rows])
+
+    def columns(self, positions: Sequence[int]) -> Sample:
+        """Select columns by their position as given."""
+        categorical = np.array(self.is_categorical)
+        places = (
+            np.where(categorical, np.cumsum(categorical), np.cumsum(~categorical)) - 1
+        )
+        labelled = [places[position] for position in positions if categorical[position]]
+        numeric = [
+            places[position] for position in positions if not categorical[position]
+        ]
+        return Sample(
+            self.name,
+            self.numbers[:, numeric],
+            self.codes[:, labelled],
+            tuple(self.levels[place] for place in labelled),
+            tuple(self.is_categorical[position] for position in positions),
+            None
+            if self.column_names is None
+            else tuple(self.column_names[p] for p in positions),
+        )
+
+    def chunks(self) -> Iterator[slice]:
+        return row_chunks(self.n_rows, self.n_columns)
+
+    def is_constant(self) -> bool:
+        return all(
+            (values[rows] == values[:1]).all()
+            for rows in self.chunks()
+            for values in (self.numbers, self.codes)
+        )
+
+    def incomplete_rows(self) -> NDArray[np.intp]:
+        """Return the rows that hold a NaN, an infinity or a missing label."""
+        found = [np.empty(0, np.intp)]
+        for rows in self.chunks():
+            finite, labelled = np.isfinite(self.numbers[rows]), self.codes[rows] >= 0
+            if not (finite.all() and labelled.all()):
+                found.append(
+                    rows.start
+                    + np.flatnonzero(~(finite.all(axis=1) & labelled.all(axis=1)))
+                )
+        return np.concatenate(found)
+
+    def with_levels(self, levels: Levels) -> Sample:
+        """Code the labels by other levels. A label that they lack becomes all zeros."""
+        codes = np.empty_like(self.codes)
+        for column, (old, new) in enumerate(zip(self.levels, levels, strict=True)):
+            places = {label: place for place, label in enumerate(new)}
+            codes[:, column] = np.array(
+                [*(places.get(label, -1) for label in old), -1]
+            )[self.codes[:, column]]
+        return replace(self, codes=codes, levels=levels)
+
+    def without_unused_levels(self) -> Sample:
+        """Number the labels by first appearance again, after rows were dropped."""
+        levels = []
+        for codes, old in zip(self.codes.T, self.levels, strict=True):
+            used, first = np.unique(codes[codes >= 0], return_index=True)
+            levels.append(tuple(old[code] for code in used[np.argsort(first)]))
+        return self.with_levels(tuple(levels))
