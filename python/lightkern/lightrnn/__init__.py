@@ -1,1 +1,1 @@
-"""LightRNN, a language model whose words share row and column vectors."""
+"""The LightRNN language model. The public name is `lightkern.LightRNN`."""

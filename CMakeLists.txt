@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.20)
+project(lightkern VERSION 0.1.0 LANGUAGES CXX)
+
+option(LIGHTKERN_PYTHON "Build the Python extension modules" ${SKBUILD})
+option(LIGHTKERN_TESTS "Build the C++ tests" OFF)
+
+if(CMAKE_OSX_ARCHITECTURES)
+  set(target_processor "${CMAKE_OSX_ARCHITECTURES}")
+else()
+  set(target_processor "${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+if(target_processor MATCHES "^(x86_64|AMD64|amd64)$")
+  set(LIGHTKERN_ISAS "baseline;avx2" CACHE STRING "Instruction sets to build")
+else()
+  set(LIGHTKERN_ISAS "baseline" CACHE STRING "Instruction sets to build")
+endif()
+
+include(cmake/eigen.cmake)
+find_package(Threads REQUIRED)
+
+file(GLOB core_sources CONFIGURE_DEPENDS
+     cpp/common/*.cpp cpp/kernels/*.cpp cpp/assignment/*.cpp cpp/lightrnn/*.cpp)
+
+# One library for each instruction set. They share no object file, as Eigen's inline functions
+# and alignment differ between them.
+foreach(isa IN LISTS LIGHTKERN_ISAS)
+  set(core lightkern_${isa})
+  add_library(${core} STATIC ${core_sources})
+  add_library(lightkern::${isa} ALIAS ${core})
+  target_compile_features(${core} PUBLIC cxx_std_17)
+  target_include_directories(${core} PUBLIC cpp)
+  target_include_directories(${core} SYSTEM PUBLIC ${LIGHTKERN_EIGEN_DIR})
+  target_compile_definitions(${core} PUBLIC EIGEN_DONT_PARALLELIZE)
+  target_link_libraries(${core} PUBLIC Threads::Threads)
+  set_target_properties(${core} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                                           VISIBILITY_INLINES_HIDDEN ON)
+  if(MSVC)
+    target_compile_options(${core} PUBLIC /utf-8 /bigobj $<$<STREQUAL:${isa},avx2>:/arch:AVX2>)
+  else()
+    target_compile_options(${core} PRIVATE -Wall -Wextra -Wno-ignored-attributes
+                           PUBLIC -fno-math-errno "$<$<STREQUAL:${isa},avx2>:-mavx2;-mfma>")
+  endif()
+endforeach()
+
+if(LIGHTKERN_PYTHON)
+  include(cmake/python.cmake)
+endif()
+if(LIGHTKERN_TESTS)
+  enable_testing()
+  include(cmake/tests.cmake)
+endif()

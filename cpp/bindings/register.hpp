@@ -1,0 +1,16 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+// Each function fills one submodule, whose types are in python/lightkern/_core/.
+namespace lightkern::bindings {
+
+void register_assignment(pybind11::module_& module);
+void register_conditional(pybind11::module_& module);
+void register_features(pybind11::module_& module);
+void register_inference(pybind11::module_& module);
+void register_learners(pybind11::module_& module);
+void register_lightrnn(pybind11::module_& module);
+void register_statistics(pybind11::module_& module);
+
+}  // namespace lightkern::bindings

@@ -1,0 +1,85 @@
+"""Checks of scalar arguments, and of what the machine can give."""
+
+import importlib
+import math
+import numbers
+import os
+import sys
+from collections.abc import Collection
+from types import ModuleType
+
+MAX_THREADS = 256
+
+
+def check_integer(name: str, value: object, minimum: int = 1, maximum: int = 2**63 - 1) -> int:
+    """Return `value` as an int, if it is a whole number within the inclusive bounds."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}")
+    if int(value) > maximum:
+        raise ValueError(f"{name} must be at most {maximum:,}, not {int(value):,}")
+    return int(value)
+
+
+def check_number(
+    name: str,
+    value: object,
+    *,
+    above: float = -math.inf,
+    at_least: float = -math.inf,
+    below: float = math.inf,
+    at_most: float = math.inf,
+) -> float:
+    """Return `value` as a float, if it is finite and within the bounds."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        number = float(value)
+        if above < number < below and at_least <= number <= at_most:
+            return number
+    bounds = {"above": above, "of at least": at_least, "below": below, "of at most": at_most}
+    wanted = " and".join(f" {words} {bound:g}" for words, bound in bounds.items() if math.isfinite(bound))
+    raise ValueError(f"{name} must be a finite number{wanted}, not {value!r}")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    """Return `value`, if it is one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def resolve_threads(n_threads: object) -> int:
+    """Turn None into the cores that this process may use, capped by OMP_NUM_THREADS."""
+    if n_threads is not None:
+        return min(check_integer("n_threads (None for all cores)", n_threads), MAX_THREADS)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(cap) if cap.isdecimal() and int(cap) > 0 else cores, MAX_THREADS)
+
+
+def _memory_limit() -> float:
+    if sys.platform == "win32":
+        return math.inf  # Windows does not overcommit, so the allocation itself fails cleanly.
+    import resource
+
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return installed if cap == resource.RLIM_INFINITY else min(installed, cap)
+
+
+def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Refuse a request that cannot fit, before anything is allocated."""
+    limit = _memory_limit()
+    if n_bytes > limit:
+        raise ValueError(
+            f"{what} would need {n_bytes / 1e9:,.1f} GB, "
+            f"but this process can have {limit / 1e9:,.1f} GB; {remedy}"
+        )
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the command that installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'this needs {module.partition(".")[0]}; in lightkern\'s source folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Kernel methods on random Fourier features. The public names are in `lightkern`."""

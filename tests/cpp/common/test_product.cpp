@@ -1,0 +1,47 @@
+#include <doctest/doctest.h>
+
+#include <cmath>
+
+#include "common/product.hpp"
+
+using namespace lightkern;
+
+TEST_CASE_TEMPLATE("the packed product equals a scalar one, at odd sizes and misaligned starts", T, float,
+                   double) {
+  PackedMatrix<T> packed;
+  for (const Index rows : {0, 1, 5, 7, 16, 101}) {
+    for (const Index depth : {0, 1, 9, 331}) {
+      for (const Index cols : {1, 16, 37}) {
+        const Matrix<T> wide_left = Matrix<T>::Random(rows, depth + 3),
+                        right = Matrix<T>::Random(depth, cols);
+        const auto left = wide_left.middleCols(1, depth);
+        const Matrix<T> left_transposed = left.transpose(), right_transposed = right.transpose();
+        Matrix<T> out = Matrix<T>::Constant(rows, cols + 2, 7);
+
+        packed.pack(right);
+        multiply(left, packed, out.middleCols(1, cols));
+        packed.pack_transposed(right_transposed);
+        multiply_transposed(left_transposed, packed, out.middleCols(1, cols), Write::add);
+
+        Index n_wrong = 0;
+        for (Index row = 0; row < rows; ++row) {
+          n_wrong += out(row, 0) != 7 || out(row, cols + 1) != 7;
+          for (Index column = 0; column < cols; ++column) {
+            double sum = 0;
+            for (Index step = 0; step < depth; ++step) sum += double{left(row, step)} * right(step, column);
+            n_wrong += !(std::abs(out(row, column + 1) - 2 * sum) < 1000 * std::numeric_limits<T>::epsilon());
+          }
+        }
+        CHECK(n_wrong == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("a product refuses shapes that do not match") {
+  PackedMatrix<float> packed;
+  const Matrix<float> square = Matrix<float>::Zero(2, 2);
+  Matrix<float> out(2, 3);
+  packed.pack(square);
+  CHECK_THROWS_AS(multiply(square, packed, out), std::invalid_argument);
+}
