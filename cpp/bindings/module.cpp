@@ -29,7 +29,7 @@ PYBIND11_MODULE(LIGHTKERN_MODULE, module) {
 
   // add("conditional", register_conditional);
 
-  // add("features", register_features);
+  add("features", register_features);
 
   // add("learners", register_learners);
 

@@ -10,9 +10,11 @@ import typing as _typing
 
 if _typing.TYPE_CHECKING:
     from lightkern._native import build_info as build_info
+    from lightkern.kernels._features import RandomFourierFeatures as RandomFourierFeatures
 
 # A name loads its module on first use, so scoring a sentence never waits for scikit-learn.
 _MODULES = {
+    "RandomFourierFeatures": "kernels._features",
     "build_info": "_native",
 }
 

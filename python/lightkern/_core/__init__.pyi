@@ -1,5 +1,7 @@
 # The types of the extension module, whichever instruction set it was built for.
 
+from . import features as features
+
 version: str
 isa: str
 eigen: str

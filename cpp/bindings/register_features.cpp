@@ -1,0 +1,70 @@
+#include <memory>
+
+#include "bindings/arrays.hpp"
+#include "bindings/register.hpp"
+#include "kernels/feature_rows.hpp"
+
+namespace lightkern::bindings {
+namespace {
+
+FourierBasis make_basis(const Array<double>& frequencies, const Array<double>& phases,
+                        const Array<double>& centre, const Array<double>& scale, Index n_components) {
+  FourierBasis basis{matrix_view(frequencies), vector_view(phases), vector_view(centre), vector_view(scale),
+                     n_components};
+  basis.check();
+  return basis;
+}
+
+template <class T>
+std::unique_ptr<FeatureRows<T>> dense_rows(const FourierBasis& basis, const Array<T>& x) {
+  return std::make_unique<DenseFeatureRows<T>>(basis, matrix_view(x));
+}
+
+template <class T>
+std::unique_ptr<FeatureRows<T>> sparse_rows(const Array<double>& frequencies, const Array<T>& values,
+                                            const Array<std::int64_t>& columns,
+                                            const Array<std::int64_t>& row_starts,
+                                            const Array<double>& phases, Index n_components) {
+  require(values.size() == columns.size(),
+          "the sparse matrix is damaged: its data and indices differ in length");
+  const CsrView<T> x{values.data(), columns.data(), values.size(), row_starts.data(), row_starts.size() - 1};
+  return std::make_unique<SparseFeatureRows<T>>(matrix_view(frequencies), vector_view(phases), n_components,
+                                                x);
+}
+
+template <class T>
+void register_rows(py::module_& module, const char* name) {
+  py::class_<FeatureRows<T>> rows_class(module, name, py::module_local());
+  rows_class
+      .def("transform",
+           [](const FeatureRows<T>& rows, int n_threads) {
+             Array<T> out({rows.n_rows(), rows.n_components()});
+             auto view = mutable_matrix_view(out);
+             run_released([&] { transform<T>(rows, view, n_threads); });
+             return out;
+           })
+      .def("project", [](const FeatureRows<T>& rows, const Array<double>& coefficients, int n_threads) {
+        const auto weights = matrix_view(coefficients);
+        Array<double> out({rows.n_rows(), weights.rows()});
+        auto view = mutable_matrix_view(out);
+        run_released([&] { project<T>(rows, weights, view, n_threads); });
+        return out;
+      });
+  rows_class.def_static("dense", &dense_rows<T>, py::arg("basis"), py::arg("x").noconvert(),
+                        py::keep_alive<0, 2>());
+  rows_class.def_static("sparse", &sparse_rows<T>, py::arg("frequencies").noconvert(),
+                        py::arg("values").noconvert(), py::arg("columns").noconvert(),
+                        py::arg("row_starts").noconvert(), py::arg("phases"), py::arg("n_components"),
+                        py::keep_alive<0, 1>(), py::keep_alive<0, 2>(), py::keep_alive<0, 3>(),
+                        py::keep_alive<0, 4>());
+}
+
+}  // namespace
+
+void register_features(py::module_& module) {
+  py::class_<FourierBasis>(module, "Basis", py::module_local()).def(py::init(&make_basis));
+  register_rows<float>(module, "Rows32");
+  register_rows<double>(module, "Rows64");
+}
+
+}  // namespace lightkern::bindings

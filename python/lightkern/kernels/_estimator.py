@@ -1,0 +1,62 @@
+"""What the transformer and the learners share: from arguments and data to a basis."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from lightkern._arrays import RandomSeed, estimator_input, make_generator
+from lightkern._checks import check_integer
+from lightkern.kernels._bandwidth import resolve_gamma, subsample
+from lightkern.kernels._frequencies import FourierBasis, check_kernel, draw_basis
+
+_CENTRE_ROWS = 101
+
+
+class FourierEstimator(BaseEstimator):  # type: ignore[misc]
+    kernel: str
+    gamma: float | str
+    nu: float
+    feature_map: str
+    sampling: str
+    random_state: RandomSeed
+    n_threads: int | None
+    _basis: FourierBasis
+
+    def _fit_basis(self, x: Any, n_components: object) -> None:
+        """Fix `gamma_` and the features from checked rows."""
+        # Two streams, so that the frequencies do not depend on how many rows there are.
+        seeds = make_generator(self.random_state).integers(2**63, size=2)
+        for_rows, for_frequencies = map(np.random.default_rng, seeds)
+        gamma = resolve_gamma(self.gamma, x, check_kernel(self.kernel), for_rows)
+        basis = draw_basis(
+            x.shape[1],
+            check_integer("n_components", n_components),
+            gamma=gamma,
+            rng=for_frequencies,
+            kernel=self.kernel,
+            nu=self.nu,
+            feature_map=self.feature_map,
+            sampling=self.sampling,
+        )
+        if isinstance(x, np.ndarray):
+            # Angles stay small, and so keep their digits, when they are measured from the data's middle.
+            sample = np.sort(subsample(x, for_rows, _CENTRE_ROWS), axis=0)
+            basis = basis.centred_on(sample[len(sample) // 2].copy())
+        self._basis, self.gamma_ = basis, gamma
+
+    def _checked_rows(self, X: Any) -> Any:
+        """Check new rows against those of `fit`. The feature map itself finds NaN and infinity."""
+        check_is_fitted(self)
+        return estimator_input(self, X, reset=False, check_finite=False)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_basis")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
