@@ -25,7 +25,7 @@ PYBIND11_MODULE(LIGHTKERN_MODULE, module) {
     auto submodule = module.def_submodule(name);
     fill(submodule);
   };
-  // add("assignment", register_assignment);
+  add("assignment", register_assignment);
 
   // add("conditional", register_conditional);
 

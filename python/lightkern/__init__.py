@@ -10,11 +10,17 @@ import typing as _typing
 
 if _typing.TYPE_CHECKING:
     from lightkern._native import build_info as build_info
+    from lightkern.assignment import TableAssignment as TableAssignment
+    from lightkern.assignment import assign_table as assign_table
+    from lightkern.assignment import linear_sum_assignment as linear_sum_assignment
     from lightkern.kernels._features import RandomFourierFeatures as RandomFourierFeatures
 
 # A name loads its module on first use, so scoring a sentence never waits for scikit-learn.
 _MODULES = {
     "RandomFourierFeatures": "kernels._features",
+    "TableAssignment": "assignment",
+    "assign_table": "assignment",
+    "linear_sum_assignment": "assignment",
     "build_info": "_native",
 }
 

@@ -1,5 +1,6 @@
 # The types of the extension module, whichever instruction set it was built for.
 
+from . import assignment as assignment
 from . import features as features
 
 version: str

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <limits>
+
+#include "assignment/cost_rows.hpp"
+
+namespace lightkern {
+
+// The Hungarian method, by shortest augmenting paths (Jonker and Volgenant 1987; Crouse 2016).
+// Throughout, a matched row holds a column that minimises its cost plus the column's price.
+// There are no more rows than columns, and +infinity forbids a pair.
+class Hungarian {
+ public:
+  static constexpr Index kUnlimited = std::numeric_limits<Index>::max();
+
+  explicit Hungarian(CostRows& costs);
+
+  // Starts again from prices that are nearly right. Only for a square problem: in any other the
+  // columns left over must be the cheapest, which only equal prices ensure.
+  void restart(const Values& prices);
+
+  // Matches the rows that remain, unless that takes more than about `budget` scans of a row.
+  // Returns whether it finished; throws if no complete matching exists.
+  bool solve(Index budget = kUnlimited);
+
+  [[nodiscard]] const Indexes& columns() const { return column_of_row_; }
+
+ private:
+  static constexpr Index kNone = -1;
+
+  // A row on the search tree. Its columns lie at offset + cost + price from the root.
+  struct Visit {
+    Index row;
+    double offset;
+  };
+  // A column whose distance is final. The k-th leads to visit k + 1.
+  struct Settled {
+    Index column;
+    double distance;
+  };
+
+  void search(Index root);
+  void relax(const Visit& visit);
+  [[nodiscard]] Settled nearest(double last_distance) const;
+  [[nodiscard]] Index predecessor(Index settled_index) const;
+  void augment();
+
+  CostRows& costs_;
+  Values prices_;
+  Values open_prices_;  // infinite for settled columns, which takes them out of every scan
+  Values distances_;
+  Values block_minima_;
+  Indexes column_of_row_;
+  Indexes row_of_column_;
+  Indexes free_columns_;
+  std::vector<Visit> visits_;
+  std::vector<Settled> settled_;
+};
+
+}  // namespace lightkern

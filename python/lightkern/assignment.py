@@ -1,0 +1,130 @@
+"""Minimum-cost matching: of a matrix's rows to its columns, and of words to the cells of a table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lightkern._checks import check_number, require_memory, resolve_threads
+from lightkern._native import core
+
+__all__ = ["TableAssignment", "assign_table", "linear_sum_assignment"]
+
+# Factored losses that would take more than this are recomputed whenever they are needed.
+_STORED_LOSS_BYTES = 1 << 30
+_BYTES_PER_CELL = 96
+
+
+@dataclass(frozen=True, eq=False)
+class TableAssignment:
+    """Word w sits in cell (rows[w], columns[w]). No assignment costs less than `cost - gap`.
+
+    >>> assign_table([[3.0, 1.0]], [[0.5]])
+    TableAssignment(rows=array([1]), columns=array([0]), cost=1.5, gap=0.0)
+    """
+
+    rows: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    cost: float
+    gap: float
+
+
+def linear_sum_assignment(
+    cost_matrix: ArrayLike, maximize: bool = False
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Match rows to columns at the least total cost, as `scipy.optimize.linear_sum_assignment` does.
+
+    Returns the matched rows, in order, and their columns. The matrix may be rectangular. An infinite
+    cost (a negative one with `maximize`) forbids a pair. Among equally good matchings, the choice may
+    differ from SciPy's.
+
+    >>> import lightkern as lk
+    >>> lk.linear_sum_assignment([[4, 1, 3], [2, 0, 5], [3, 2, 2]])
+    (array([0, 1, 2]), array([1, 0, 2]))
+    """
+    given = np.asarray(cost_matrix, dtype=None if isinstance(cost_matrix, np.ndarray) else np.float64)
+    if given.ndim != 2:
+        raise ValueError(f"expected a matrix (2-D array), got a {given.ndim} array")
+    is_tall = given.shape[0] > given.shape[1]
+    costs = (given.T if is_tall else given).astype(np.float64, order="C", casting="safe", copy=bool(maximize))
+    if maximize:
+        np.negative(costs, out=costs)
+    matched = core.assignment.dense(np.require(costs, requirements="A"))
+    if not is_tall:
+        return np.arange(len(matched), dtype=np.int64), matched
+    order = np.argsort(matched)
+    return matched[order], order
+
+
+def assign_table(
+    row_loss: ArrayLike, column_loss: ArrayLike, *, tolerance: float = 0.0, n_threads: int | None = None
+) -> TableAssignment:
+    """Give each word a cell of its own, where word w costs `row_loss[w, i] + column_loss[w, j]` in (i, j).
+
+    The search stops once `gap <= tolerance * abs(cost)`, so a tolerance of 0 gives the exact optimum.
+    The words × cells matrix is never built. A loss of +inf keeps a word out of that row or column.
+    The result does not depend on `n_threads`.
+
+    >>> import lightkern as lk
+    >>> result = lk.assign_table([[0, 5], [0, 9], [0, 1]], [[0, 2], [0, 1], [3, 0]])
+    >>> result.rows, result.columns, result.cost
+    (array([0, 0, 1]), array([0, 1, 1]), 2.0)
+    """
+    tolerance = check_number("tolerance", tolerance, at_least=0)
+    by_row, by_column = _loss_matrix("row_loss", row_loss), _loss_matrix("column_loss", column_loss)
+    _check_table_size(by_row.shape[1], by_column.shape[1])
+    dtype = np.float32 if by_row.dtype == by_column.dtype == np.float32 else np.float64
+    solution = core.assignment.table(
+        np.require(by_row, dtype, "CA"),
+        np.require(by_column, dtype, "CA"),
+        tolerance,
+        resolve_threads(n_threads),
+    )
+    return _result(*solution, n_columns=by_column.shape[1])
+
+
+def _assign_factored(
+    features: NDArray[np.floating],
+    row_vectors: NDArray[np.floating],
+    column_vectors: NDArray[np.floating],
+    *,
+    tolerance: float,
+    stay: tuple[ArrayLike, ArrayLike, ArrayLike] | None = None,
+    n_threads: int | None = None,
+) -> TableAssignment:
+    """`assign_table(features @ row_vectors.T, features @ column_vectors.T)` in float32 and bounded memory.
+
+    `stay=(rows, columns, bonus)` takes bonus[w] off word w's loss in rows[w], and again in columns[w].
+    """
+    _check_table_size(len(row_vectors), len(column_vectors))
+    solution = core.assignment.factored(
+        np.require(features, np.float32, "CA"),
+        np.require(row_vectors, np.float32, "CA"),
+        np.require(column_vectors, np.float32, "CA"),
+        stay
+        and (np.asarray(stay[0], np.int64), np.asarray(stay[1], np.int64), np.asarray(stay[2], np.float32)),
+        check_number("tolerance", tolerance, at_least=0),
+        _STORED_LOSS_BYTES,
+        resolve_threads(n_threads),
+    )
+    return _result(*solution, n_columns=len(column_vectors))
+
+
+def _loss_matrix(name: str, values: ArrayLike) -> NDArray[np.generic]:
+    matrix = np.asarray(values)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{name} must be a 2-D array of real numbers with one row for each word, "
+            f"not a {matrix.ndim}-D array of {matrix.dtype}"
+        )
+    return matrix
+
+
+def _check_table_size(n_rows: int, n_columns: int) -> None:
+    what = f"a table of {n_rows:,} × {n_columns:,} cells"
+    require_memory(n_rows * n_columns * _BYTES_PER_CELL, what, "use fewer rows or columns")
+
+
+def _result(cells: NDArray[np.int64], cost: float, gap: float, *, n_columns: int) -> TableAssignment:
+    rows, columns = np.divmod(cells, n_columns)
+    return TableAssignment(rows, columns, cost, gap)
