@@ -37,5 +37,5 @@ PYBIND11_MODULE(LIGHTKERN_MODULE, module) {
 
   // add("inference", register_inference);
 
-  // add("statistics", register_statistics);
+  add("statistics", register_statistics);
 }

@@ -13,7 +13,17 @@ if _typing.TYPE_CHECKING:
     from lightkern.assignment import TableAssignment as TableAssignment
     from lightkern.assignment import assign_table as assign_table
     from lightkern.assignment import linear_sum_assignment as linear_sum_assignment
+    from lightkern.kernels._accumulators import HSICAccumulator as HSICAccumulator
+    from lightkern.kernels._accumulators import MMDAccumulator as MMDAccumulator
+    from lightkern.kernels._all_pairs import HSICMatrixResult as HSICMatrixResult
+    from lightkern.kernels._all_pairs import hsic_matrix as hsic_matrix
+    from lightkern.kernels._all_pairs import hsic_scores as hsic_scores
     from lightkern.kernels._features import RandomFourierFeatures as RandomFourierFeatures
+    from lightkern.kernels._hsic import hsic as hsic
+    from lightkern.kernels._hsic import hsic_test as hsic_test
+    from lightkern.kernels._mmd import mmd as mmd
+    from lightkern.kernels._mmd import mmd_test as mmd_test
+    from lightkern.kernels._result import KernelTestResult as KernelTestResult
 
 # A name loads its module on first use, so scoring a sentence never waits for scikit-learn.
 _MODULES = {
@@ -22,6 +32,16 @@ _MODULES = {
     "assign_table": "assignment",
     "linear_sum_assignment": "assignment",
     "build_info": "_native",
+    "HSICAccumulator": "kernels._accumulators",
+    "HSICMatrixResult": "kernels._all_pairs",
+    "KernelTestResult": "kernels._result",
+    "MMDAccumulator": "kernels._accumulators",
+    "hsic": "kernels._hsic",
+    "hsic_matrix": "kernels._all_pairs",
+    "hsic_scores": "kernels._all_pairs",
+    "hsic_test": "kernels._hsic",
+    "mmd": "kernels._mmd",
+    "mmd_test": "kernels._mmd",
 }
 
 __all__ = sorted(_MODULES)

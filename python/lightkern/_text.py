@@ -43,17 +43,12 @@ def decode_table(data: bytes, path: FilePath, *, encoding: str | None = None) ->
     return DecodedText("".join(_decode([data], path, encoding, "strict", remedy)), encoding)
 
 
-def read_blocks(
-    path: FilePath, *, encoding: str | None = None, errors: str = "strict"
-) -> Iterator[str]:
+def read_blocks(path: FilePath, *, encoding: str | None = None, errors: str = "strict") -> Iterator[str]:
     """A corpus in blocks of bounded size, each given as soon as it arrives."""
     blocks = _byte_blocks(path)
     head = next(blocks, b"")
     encoding = encoding or _detect(head, path, _CORPUS_ENCODINGS)
-    remedy = (
-        "name its encoding with encoding= (--encoding), "
-        'or pass errors="replace" (--errors replace)'
-    )
+    remedy = 'name its encoding with encoding= (--encoding), or pass errors="replace" (--errors replace)'
     yield from _decode(itertools.chain([head], blocks), path, encoding, errors, remedy)
 
 

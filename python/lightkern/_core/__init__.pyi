@@ -2,6 +2,7 @@
 
 from . import assignment as assignment
 from . import features as features
+from . import statistics as statistics
 
 version: str
 isa: str

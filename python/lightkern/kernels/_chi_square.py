@@ -14,9 +14,7 @@ _NEGLIGIBLE_WEIGHT = 1e-12
 _NEAR_THE_MEAN = 1e-3
 
 
-def weighted_chi_square_tail(
-    value: float, weights: ArrayLike, degrees: ArrayLike | None = None
-) -> float:
+def weighted_chi_square_tail(value: float, weights: ArrayLike, degrees: ArrayLike | None = None) -> float:
     """Return P(Σ wᵢ χ²(dᵢ) ≥ value), by Lugannani and Rice's saddlepoint approximation.
 
     Its error is relative, a few percent, however far out the value lies; a fit to moments has no
@@ -42,9 +40,7 @@ def weighted_chi_square_tail(
     return min(max(tail, sys.float_info.min), 1.0)
 
 
-def _saddlepoint_tail(
-    value: float, w: NDArray[np.float64], d: NDArray[np.float64]
-) -> float:
+def _saddlepoint_tail(value: float, w: NDArray[np.float64], d: NDArray[np.float64]) -> float:
     # Solve K'(t) = value for s = 1 − 2t, K being the cumulant generating function. 1/K' is concave
     # in s, so Newton's method climbs to the root from the bound that the largest weight gives.
     s = float(d[w.argmax()]) / value
@@ -57,18 +53,14 @@ def _saddlepoint_tail(
         s += step
     excess = (1 - s) * tilted
     root = math.copysign(
-        math.sqrt(
-            max(float(d @ (excess - np.log1p(np.maximum(excess, -1 + 1e-16)))), 0)
-        ),
+        math.sqrt(max(float(d @ (excess - np.log1p(np.maximum(excess, -1 + 1e-16)))), 0)),
         1 - s,
     )
     if abs(root) < _NEAR_THE_MEAN:
         correction = -8 * float(d @ w**3) / (2 * float(d @ w**2)) ** 1.5 / 6
     else:
         correction = 1 / ((1 - s) * math.sqrt(curvature / 2)) - 1 / root
-    return math.erfc(root / math.sqrt(2)) / 2 + correction * math.exp(
-        -root * root / 2
-    ) / math.sqrt(math.tau)
+    return math.erfc(root / math.sqrt(2)) / 2 + correction * math.exp(-root * root / 2) / math.sqrt(math.tau)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Hashable
+from dataclasses import replace
 from numbers import Number
 from typing import Any
 
@@ -23,13 +24,13 @@ _DURATIONS = ("timedelta64", "timedelta")
 def is_pandas(data: object, *kinds: str) -> bool:
     """Test for pandas types without importing pandas for those who do not use it."""
     pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(
-        data, tuple(getattr(pandas, kind) for kind in kinds)
-    )
+    return pandas is not None and isinstance(data, tuple(getattr(pandas, kind) for kind in kinds))
 
 
 def read_sample(name: str, data: Any) -> Sample:
     """Read one argument. Missing values are kept, as NaN or as the code -1."""
+    if isinstance(data, Sample):
+        return replace(data, name=name)
     if is_pandas(data, "DataFrame"):
         return _read_frame(name, data, tuple(data.columns))
     if not is_pandas(data, "Series", "Index", "Categorical"):
@@ -45,9 +46,7 @@ def read_labels(name: str, data: Any) -> NDArray[np.int64]:
     """Number the distinct rows of one or more columns of labels. A missing label gives -1."""
     import pandas as pd
 
-    frame = pd.DataFrame(
-        data if is_pandas(data, "DataFrame", "Series") else _as_matrix(name, data)
-    )
+    frame = pd.DataFrame(data if is_pandas(data, "DataFrame", "Series") else _as_matrix(name, data))
     labels = np.zeros(len(frame), np.int64)
     for _, column in frame.items():
         codes, levels = pd.factorize(column)
@@ -77,18 +76,12 @@ def _as_matrix(name: str, data: Any) -> NDArray[Any]:
         # NumPy would turn the numbers of a mixed list into text.
         array = np.asarray(data, dtype=object)
     if array.ndim not in (1, 2):
-        found = (
-            f"a {type(data).__name__}" if array.ndim == 0 else f"of shape {array.shape}"
-        )
-        raise ValueError(
-            f"{name} must be a 1-D or 2-D array with one row for each observation, not {found}"
-        )
+        found = f"a {type(data).__name__}" if array.ndim == 0 else f"of shape {array.shape}"
+        raise ValueError(f"{name} must be a 1-D or 2-D array with one row for each observation, not {found}")
     return array[:, None] if array.ndim == 1 else array
 
 
-def _numeric_sample(
-    name: str, numbers: NDArray[Any], names: tuple[Hashable, ...] | None
-) -> Sample:
+def _numeric_sample(name: str, numbers: NDArray[Any], names: tuple[Hashable, ...] | None) -> Sample:
     return Sample(
         name,
         numbers,
@@ -101,17 +94,11 @@ def _numeric_sample(
 
 def _read_frame(name: str, frame: Any, names: tuple[Hashable, ...] | None) -> Sample:
     dtypes = set(frame.dtypes)
-    if len(dtypes) == 1 and all(
-        isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes
-    ):
+    if len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         return _numeric_sample(name, frame.to_numpy(), names)
     numbers, codes, levels, is_categorical = [], [], [], []
     for label, column in frame.items():
-        where = (
-            name
-            if frame.shape[1] == 1 and names is None
-            else f"column {label!r} of {name}"
-        )
+        where = name if frame.shape[1] == 1 and names is None else f"column {label!r} of {name}"
         values = _as_numbers(where, column)
         is_categorical.append(values is None)
         if values is None:
@@ -136,9 +123,7 @@ def _as_numbers(where: str, column: Any) -> NDArray[Any] | None:
 
     kind = pd.api.types.infer_dtype(column, skipna=True)
     if kind == "complex":
-        raise ValueError(
-            f"{where} holds complex numbers; pass the real and imaginary parts as two columns"
-        )
+        raise ValueError(f"{where} holds complex numbers; pass the real and imaginary parts as two columns")
     if kind in _TIMES:
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     if kind in _TIMES + _DURATIONS:
@@ -157,21 +142,18 @@ def _refuse_numbers_among_labels(where: str, column: Any) -> None:
     others = np.flatnonzero(present & ~is_number)
     if (present & is_number).any() and others.size:
         raise ValueError(
-            f"{where} mixes numbers with other values, such as {column.iloc[others[0]]!r} in row {others[0]}; "
+            f"{where} mixes numbers with other values, "
+            f"such as {column.iloc[others[0]]!r} in row {others[0]}; "
             "correct them, or use astype('category') if all are labels"
         )
 
 
-def _as_codes(
-    where: str, column: Any
-) -> tuple[NDArray[np.int32], tuple[Hashable, ...]]:
+def _as_codes(where: str, column: Any) -> tuple[NDArray[np.int32], tuple[Hashable, ...]]:
     # Numbering by first appearance makes the result independent of how the labels are spelled.
     try:
         codes, levels = column.factorize()
     except TypeError as error:
-        raise ValueError(
-            f"{where} must hold one number or label in each cell ({error})"
-        ) from error
+        raise ValueError(f"{where} must hold one number or label in each cell ({error})") from error
     if len(levels) > MAX_LEVELS:
         raise ValueError(
             f"{where} has {len(levels):,} distinct labels, and the limit is {MAX_LEVELS:,}; "

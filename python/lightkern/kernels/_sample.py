@@ -28,9 +28,7 @@ class Sample:
     """Rows whose dense form is their numbers, then a one-hot code of each column of labels."""
 
     name: str
-    numbers: NDArray[
-        Any
-    ]  # of any real dtype and layout, and often the user's own memory
+    numbers: NDArray[Any]  # of any real dtype and layout, and often the user's own memory
     codes: NDArray[np.int32]  # indexes into `levels`, or -1 for none of them
     levels: Levels
     is_categorical: tuple[bool, ...]  # for each column as given
@@ -55,16 +53,9 @@ class Sample:
     def is_dense(self, dtype: DTypeLike) -> bool:
         """Say whether `dense` can return the rows without a copy."""
         flags = self.numbers.flags
-        return (
-            not self.levels
-            and self.numbers.dtype == dtype
-            and flags.c_contiguous
-            and flags.aligned
-        )
+        return not self.levels and self.numbers.dtype == dtype and flags.c_contiguous and flags.aligned
 
-    def dense(
-        self, rows: Rows = slice(None), dtype: DTypeLike | None = None
-    ) -> NDArray[Any]:
+    def dense(self, rows: Rows = slice(None), dtype: DTypeLike | None = None) -> NDArray[Any]:
         dtype = self.dtype if dtype is None else np.dtype(dtype)
         numbers = self.numbers[rows]
         if not self.levels:
@@ -86,29 +77,27 @@ class Sample:
     def take(self, rows: Rows) -> Sample:
         return replace(self, numbers=self.numbers[rows], codes=self.codes[rows])
 
+    def layout(self, name: str) -> Sample:
+        """Return the columns and labels alone, with no hold on the rows' memory."""
+        return replace(self, name=name, numbers=np.empty((0, self.n_numeric)), codes=self.codes[:0].copy())
+
     def columns(self, positions: Sequence[int]) -> Sample:
         """Select columns by their position as given."""
         categorical = np.array(self.is_categorical)
-        places = (
-            np.where(categorical, np.cumsum(categorical), np.cumsum(~categorical)) - 1
-        )
+        places = np.where(categorical, np.cumsum(categorical), np.cumsum(~categorical)) - 1
         labelled = [places[position] for position in positions if categorical[position]]
-        numeric = [
-            places[position] for position in positions if not categorical[position]
-        ]
+        numeric = [places[position] for position in positions if not categorical[position]]
         return Sample(
             self.name,
             self.numbers[:, numeric],
             self.codes[:, labelled],
             tuple(self.levels[place] for place in labelled),
             tuple(self.is_categorical[position] for position in positions),
-            None
-            if self.column_names is None
-            else tuple(self.column_names[p] for p in positions),
+            None if self.column_names is None else tuple(self.column_names[p] for p in positions),
         )
 
-    def chunks(self) -> Iterator[slice]:
-        return row_chunks(self.n_rows, self.n_columns)
+    def chunks(self, extra_columns: int = 0) -> Iterator[slice]:
+        return row_chunks(self.n_rows, self.n_columns + extra_columns)
 
     def is_constant(self) -> bool:
         return all(
@@ -123,10 +112,7 @@ class Sample:
         for rows in self.chunks():
             finite, labelled = np.isfinite(self.numbers[rows]), self.codes[rows] >= 0
             if not (finite.all() and labelled.all()):
-                found.append(
-                    rows.start
-                    + np.flatnonzero(~(finite.all(axis=1) & labelled.all(axis=1)))
-                )
+                found.append(rows.start + np.flatnonzero(~(finite.all(axis=1) & labelled.all(axis=1))))
         return np.concatenate(found)
 
     def with_levels(self, levels: Levels) -> Sample:
@@ -134,9 +120,9 @@ class Sample:
         codes = np.empty_like(self.codes)
         for column, (old, new) in enumerate(zip(self.levels, levels, strict=True)):
             places = {label: place for place, label in enumerate(new)}
-            codes[:, column] = np.array(
-                [*(places.get(label, -1) for label in old), -1]
-            )[self.codes[:, column]]
+            codes[:, column] = np.array([*(places.get(label, -1) for label in old), -1])[
+                self.codes[:, column]
+            ]
         return replace(self, codes=codes, levels=levels)
 
     def without_unused_levels(self) -> Sample:

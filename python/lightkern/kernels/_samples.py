@@ -37,12 +37,8 @@ def read_paired(
     """Read arguments and stratum labels of one length, with their missing values still in."""
     samples: list[Sample] = []
     for name, data in arguments.items():
-        absent = name in may_be_empty and (
-            data is None or (hasattr(data, "__len__") and len(data) == 0)
-        )
-        samples.append(
-            read_sample(name, np.empty((samples[0].n_rows, 0)) if absent else data)
-        )
+        absent = name in may_be_empty and (data is None or (hasattr(data, "__len__") and len(data) == 0))
+        samples.append(read_sample(name, np.empty((samples[0].n_rows, 0)) if absent else data))
         if name not in may_be_empty:
             require_columns(samples[-1])
     labels = None if strata is None else read_labels("strata", strata)
@@ -113,9 +109,7 @@ def require_columns(sample: Sample) -> None:
         raise ValueError(f"{sample.name} must have at least one column")
 
 
-def pooled_samples(
-    arguments: Mapping[str, object], nan_policy: str
-) -> tuple[list[Sample], int]:
+def pooled_samples(arguments: Mapping[str, object], nan_policy: str) -> tuple[list[Sample], int]:
     """Read samples of the same columns, coded alike. Also return how many rows were left out."""
     samples: list[Sample] = []
     n_omitted = 0
@@ -124,10 +118,7 @@ def pooled_samples(
         (sample,), _ = complete_pairs(given, None, nan_policy, min_rows=1)
         n_omitted += given[0].n_rows - sample.n_rows
         samples.append(with_columns_of(samples[0], sample) if samples else sample)
-    levels = tuple(
-        _union(column)
-        for column in zip(*(sample.levels for sample in samples), strict=True)
-    )
+    levels = tuple(_union(column) for column in zip(*(sample.levels for sample in samples), strict=True))
     return [sample.with_levels(levels) for sample in samples], n_omitted
 
 
@@ -146,19 +137,9 @@ def with_columns_of(reference: Sample, sample: Sample) -> Sample:
     wanted, found = reference.column_names, sample.column_names
     if wanted is not None and found is not None and wanted != found:
         if set(wanted) != set(found) or len(set(found)) < max(len(found), len(wanted)):
-            unmatched = [
-                name
-                for name in (*wanted, *found)
-                if (name in wanted) != (name in found)
-            ]
-            cause = (
-                f"only one has {', '.join(map(repr, unmatched))}"
-                if unmatched
-                else "a name is repeated"
-            )
-            raise ValueError(
-                f"{reference.name} and {sample.name} must have the same columns, but {cause}"
-            )
+            unmatched = [name for name in (*wanted, *found) if (name in wanted) != (name in found)]
+            cause = f"only one has {', '.join(map(repr, unmatched))}" if unmatched else "a name is repeated"
+            raise ValueError(f"{reference.name} and {sample.name} must have the same columns, but {cause}")
         sample = sample.columns([found.index(name) for name in wanted])
     if len(sample.is_categorical) != len(reference.is_categorical):
         raise ValueError(
@@ -167,11 +148,9 @@ def with_columns_of(reference: Sample, sample: Sample) -> Sample:
         )
     for position, categorical in enumerate(sample.is_categorical):
         if categorical != reference.is_categorical[position]:
-            labelled, numeric = (
-                (sample, reference) if categorical else (reference, sample)
-            )
+            labelled, numeric = (sample, reference) if categorical else (reference, sample)
             raise ValueError(
-                f"column {position if wanted is None else wanted[position]!r} holds labels in {labelled.name} "
-                f"but numbers in {numeric.name}; convert one of them"
+                f"column {position if wanted is None else wanted[position]!r} holds labels "
+                f"in {labelled.name} but numbers in {numeric.name}; convert one of them"
             )
     return sample

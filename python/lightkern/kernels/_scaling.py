@@ -26,20 +26,13 @@ def representative_rows(samples: Sequence[Sample], seed: int) -> Doubles:
     starts = np.cumsum([0, *(sample.n_rows for sample in samples)])
     if starts[-1] <= RANDOM_ROWS:
         return np.concatenate([sample.dense(dtype=np.float64) for sample in samples])
-    chosen = np.sort(
-        np.random.default_rng(seed).choice(starts[-1], RANDOM_ROWS, replace=False)
-    )
+    chosen = np.sort(np.random.default_rng(seed).choice(starts[-1], RANDOM_ROWS, replace=False))
     parts = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
-    drawn = [
-        sample.take(rows - start)
-        for sample, rows, start in zip(samples, parts, starts, strict=False)
-    ]
+    drawn = [sample.take(rows - start) for sample, rows, start in zip(samples, parts, starts, strict=False)]
     rare = [
         sample.take(rows)
         for field in ("numbers", "codes")
-        for sample, rows in _rare_rows(
-            samples, field, np.concatenate([getattr(s, field) for s in drawn])
-        )
+        for sample, rows in _rare_rows(samples, field, np.concatenate([getattr(s, field) for s in drawn]))
     ]
     return np.concatenate([sample.dense(dtype=np.float64) for sample in drawn + rare])
 
@@ -94,14 +87,10 @@ def robust_scaling(sample: Sample, seed: int = 0) -> tuple[Doubles, Doubles]:
     return scaling_of_rows(representative_rows([sample], seed), sample.n_numeric)
 
 
-def standardized(
-    sample: Sample, seed: int = 0, dtype: DTypeLike | None = None
-) -> NDArray[Any]:
+def standardized(sample: Sample, seed: int = 0, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """Return a centred and scaled copy of the dense rows."""
     dtype = sample.dtype if dtype is None else np.dtype(dtype)
     limit = np.finfo(dtype).max
     return (
-        rescaled(sample.dense(), *robust_scaling(sample, seed))
-        .clip(-limit, limit)
-        .astype(dtype, copy=False)
+        rescaled(sample.dense(), *robust_scaling(sample, seed)).clip(-limit, limit).astype(dtype, copy=False)
     )

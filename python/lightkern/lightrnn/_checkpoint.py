@@ -39,9 +39,7 @@ class Checkpoint:
             return None
         tensors, content = read_tensors(self._path)
         if content.get("kind") != "checkpoint":
-            raise ValueError(
-                f"{self._path} is a model, not a checkpoint; to train a model on, use fine_tune"
-            )
+            raise ValueError(f"{self._path} is a model, not a checkpoint; to train a model on, use fine_tune")
         if differences := self._differences(content):
             raise ValueError(
                 f"cannot resume from {self._path}: {'; '.join(differences)}. "

@@ -25,9 +25,7 @@ _LENGTH_BYTES = 8
 _MAX_HEADER_BYTES = 100_000_000  # The limit of safetensors itself.
 
 
-def write_tensors(
-    path: FilePath, tensors: Mapping[str, NDArray[Any]], metadata: Mapping[str, Any]
-) -> None:
+def write_tensors(path: FilePath, tensors: Mapping[str, NDArray[Any]], metadata: Mapping[str, Any]) -> None:
     """Write arrays and JSON-able metadata. Whatever happens, `path` is the old file or the new."""
     envelope = {"sha256": _BLANK_CHECKSUM, "version": FORMAT_VERSION, "content": metadata}
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}

@@ -1,0 +1,144 @@
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <tuple>
+#include <vector>
+
+#include "bindings/arrays.hpp"
+#include "bindings/register.hpp"
+#include "kernels/exact_statistics.hpp"
+#include "kernels/feature_moments.hpp"
+#include "kernels/permutations.hpp"
+#include "kernels/stored_features.hpp"
+
+namespace lightkern::bindings {
+namespace {
+
+using Doubles = Array<double>;
+using Starts = Array<std::int64_t>;
+
+Doubles to_array(const Matrix<double>& values) {
+  return Doubles({values.rows(), values.cols()}, values.data());
+}
+Doubles to_array(const Vector<double>& values) { return Doubles(values.size(), values.data()); }
+
+Strata to_strata(const Starts& starts) {
+  const auto view = vector_view(starts);
+  return Strata({view.begin(), view.end()});
+}
+
+template <class T>
+py::tuple moments_of(const std::vector<Array<T>>& rows, const std::vector<const FourierBasis*>& bases,
+                     const std::vector<Doubles>& shifts, bool with_spread, int n_threads) {
+  require(rows.size() == bases.size() && rows.size() == shifts.size(),
+          "each variable needs a basis and a shift");
+  std::vector<FeatureStream<T>> streams;
+  streams.reserve(rows.size());
+  for (std::size_t v = 0; v < rows.size(); ++v) {
+    require(bases[v] != nullptr, "each variable needs a basis");
+    streams.push_back(
+        {matrix_view(rows[v]), FeatureMap<T>(*bases[v]), vector_view(shifts[v]).template cast<T>()});
+  }
+  const auto result = run_released([&] { return stream_moments(streams, with_spread, n_threads); });
+  py::list variables;
+  for (const FeatureSums<double>& sums : result.variables) {
+    variables.append(
+        py::make_tuple(to_array(sums.first), to_array(sums.second), to_array(sums.third), sums.fourth));
+  }
+  return py::make_tuple(variables, to_array(result.cross));
+}
+
+void register_exact(py::module_& module) {
+  py::enum_<KernelKind>(module, "KernelKind", py::module_local())
+      .value("gaussian", KernelKind::gaussian)
+      .value("laplacian", KernelKind::laplacian)
+      .value("matern_1_2", KernelKind::matern_1_2)
+      .value("matern_3_2", KernelKind::matern_3_2)
+      .value("matern_5_2", KernelKind::matern_5_2)
+      .value("linear", KernelKind::linear);
+  py::class_<ExactKernel>(module, "ExactKernel", py::module_local())
+      .def(py::init([](const Doubles& points, KernelKind kind, double gamma) {
+        return ExactKernel(matrix_view(points), kind, gamma);
+      }))
+      .def("matrix", [](const ExactKernel& kernel, int n_threads) {
+        Doubles out({kernel.size(), kernel.size()});
+        auto view = mutable_matrix_view(out);
+        run_released([&] { fill_kernel_matrix(kernel, view, n_threads); });
+        return out;
+      });
+  module.def("exact_traces", [](const ExactKernel& x, const ExactKernel& y, int n_threads) {
+    const ExactTraces traces = run_released([&] { return exact_traces(x, y, n_threads); });
+    const auto as_tuple = [](KernelTraces t) { return std::tuple(t.trace, t.square, t.diagonal_square); };
+    return std::tuple(traces.cross, as_tuple(traces.x), as_tuple(traces.y));
+  });
+}
+
+void register_stored(py::module_& module) {
+  module.def("project_features", [](const FourierBasis& basis, const Doubles& x, const Doubles& directions,
+                                    int n_threads) {
+    const auto rows = matrix_view(x);
+    const auto onto = matrix_view(directions);
+    Doubles out({rows.rows(), onto.cols()});
+    auto view = mutable_matrix_view(out);
+    run_released([&] { project_features(FeatureMap<double>(basis), rows, onto, view, n_threads); });
+    return out;
+  });
+  module.def("cross_product", [](const Doubles& a, const Doubles& b, int n_threads) {
+    const auto left = matrix_view(a);
+    const auto right = matrix_view(b);
+    return to_array(run_released([&] { return cross_product(left, right, n_threads); }));
+  });
+  module.def("gram_matrix", [](const Doubles& a, int n_threads) {
+    const auto rows = matrix_view(a);
+    Doubles out({rows.rows(), rows.rows()});
+    auto view = mutable_matrix_view(out);
+    run_released([&] { fill_gram_matrix(rows, view, n_threads); });
+    return out;
+  });
+  module.def(
+      "centre_strata",
+      [](Doubles& rows, const Starts& starts) {
+        auto view = mutable_matrix_view(rows);
+        const Strata strata = to_strata(starts);
+        return to_array(run_released([&] { return centre_strata(view, strata); }));
+      },
+      py::arg("rows").noconvert(), py::arg("starts"));
+  module.def("stratum_scatters", [](const Doubles& a, const Starts& starts, int n_threads) {
+    const auto rows = matrix_view(a);
+    const Strata strata = to_strata(starts);
+    Doubles out({strata.count(), rows.cols() * rows.cols()});
+    auto view = mutable_matrix_view(out);
+    run_released([&] { stratum_scatters(rows, strata, view, n_threads); });
+    return out;
+  });
+}
+
+template <auto Statistics>
+Doubles permuted(const Doubles& a, const Doubles& b, const Starts& starts, std::uint64_t seed, Index first,
+                 Index count, int n_threads) {
+  const auto left = matrix_view(a);
+  const auto right = matrix_view(b);
+  const Strata strata = to_strata(starts);
+  return to_array(
+      run_released([&] { return Statistics(left, right, strata, {seed, first, count}, n_threads); }));
+}
+
+template <class T>
+void register_moments(py::module_& module) {
+  module.def("stream_moments", &moments_of<T>, py::arg("rows").noconvert(), py::arg("bases"),
+             py::arg("shifts"), py::arg("with_spread"), py::arg("n_threads"));
+}
+
+}  // namespace
+
+void register_statistics(py::module_& module) {
+  register_moments<float>(module);
+  register_moments<double>(module);
+  register_exact(module);
+  register_stored(module);
+  module.def("permuted_feature_statistics", &permuted<permuted_feature_statistics>);
+  module.def("permuted_gram_statistics", &permuted<permuted_gram_statistics>);
+}
+
+}  // namespace lightkern::bindings

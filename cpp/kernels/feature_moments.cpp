@@ -1,0 +1,137 @@
+#include "kernels/feature_moments.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
+#include "common/cancellation.hpp"
+#include "common/product.hpp"
+#include "kernels/ordered_reduction.hpp"
+
+namespace lightkern {
+namespace {
+
+constexpr Index kBlockRows = 128;
+// A chunk is summed in the input's precision, so it must stay short.
+constexpr Index kLongestChunk = 4096;
+constexpr Index kPanelColumns = 32;
+
+template <class T>
+struct Workspace {
+  std::array<Matrix<T>, 2> features;
+  PackedMatrix<T> packed;
+};
+
+template <class Sum, class T>
+void reset(FeatureMoments<Sum>& moments, const std::vector<FeatureStream<T>>& streams, bool with_spread) {
+  moments.variables.resize(streams.size());
+  for (std::size_t v = 0; v < streams.size(); ++v) {
+    const Index width = streams[v].map.n_components();
+    const Index spread_width = with_spread ? width : 0;
+    FeatureSums<Sum>& sums = moments.variables[v];
+    sums.first.setZero(width);
+    sums.second.setZero(spread_width, spread_width);
+    sums.third.setZero(spread_width);
+    sums.fourth = 0;
+  }
+  if (streams.size() == 2) {
+    moments.cross.setZero(streams[0].map.n_components(), streams[1].map.n_components());
+  }
+}
+
+// Fills the lower triangle only, panel by panel, for about half the work of a full product.
+template <class T>
+void add_spread(ConstMatrixView<T> u, PackedMatrix<T>& packed, FeatureSums<T>& sums) {
+  for (Index i = 0; i < u.rows(); ++i) {
+    const T square = u.row(i).squaredNorm();
+    sums.third += square * u.row(i).transpose();
+    sums.fourth += static_cast<double>(square) * static_cast<double>(square);
+  }
+  for (Index column = 0; column < u.cols(); column += kPanelColumns) {
+    const Index width = std::min(kPanelColumns, u.cols() - column);
+    const Index height = u.cols() - column;
+    packed.pack(u.middleCols(column, width));
+    multiply_transposed<T>(u.rightCols(height), packed, sums.second.block(column, column, height, width),
+                           Write::add);
+    check_cancelled();
+  }
+}
+
+template <class T>
+void add_block(const std::vector<FeatureStream<T>>& streams, RowRange rows, bool with_spread,
+               Workspace<T>& workspace, FeatureMoments<T>& moments) {
+  for (std::size_t v = 0; v < streams.size(); ++v) {
+    const FeatureStream<T>& stream = streams[v];
+    FeatureSums<T>& sums = moments.variables[v];
+    workspace.features[v].resize(kBlockRows, stream.map.n_components());
+    MatrixView<T> u = workspace.features[v].topRows(rows.size());
+    stream.map.map_block(stream.rows.middleRows(rows.begin, rows.size()), u);
+    for (Index i = 0; i < u.rows(); ++i) {
+      u.row(i) -= stream.shift.transpose();
+      sums.first += u.row(i).transpose();
+    }
+    if (with_spread) add_spread<T>(u, workspace.packed, sums);
+  }
+  if (streams.size() == 2) {
+    workspace.packed.pack(workspace.features[1].topRows(rows.size()));
+    multiply_transposed<T>(workspace.features[0].topRows(rows.size()), workspace.packed, moments.cross,
+                           Write::add);
+  }
+  check_cancelled();
+}
+
+template <class T>
+void add_chunk(const FeatureMoments<T>& chunk, FeatureMoments<double>& total) {
+  for (std::size_t v = 0; v < chunk.variables.size(); ++v) {
+    const FeatureSums<T>& sums = chunk.variables[v];
+    total.variables[v].first += sums.first.template cast<double>();
+    total.variables[v].second += sums.second.template cast<double>();
+    total.variables[v].third += sums.third.template cast<double>();
+    total.variables[v].fourth += sums.fourth;
+  }
+  total.cross += chunk.cross.template cast<double>();
+}
+
+}  // namespace
+
+template <class T>
+FeatureMoments<double> stream_moments(const std::vector<FeatureStream<T>>& streams, bool with_spread,
+                                      int n_threads) {
+  require(streams.size() == 1 || streams.size() == 2, "moments take one variable or two");
+  require(n_threads >= 1, "n_threads must be at least 1");
+  const Index n_rows = streams[0].rows.rows();
+  Index width = 0;
+  for (const FeatureStream<T>& stream : streams) {
+    require(stream.rows.rows() == n_rows, "the variables must have the same number of rows");
+    require(stream.rows.cols() == stream.map.n_inputs(), "the rows do not fit the feature map");
+    require(stream.shift.size() == stream.map.n_components(), "the shift has the wrong length");
+    width += stream.map.n_components();
+  }
+
+  FeatureMoments<double> total;
+  reset(total, streams, with_spread);
+  std::vector<Workspace<T>> workspaces(static_cast<std::size_t>(n_threads));
+  // Enough chunks to share out, each long enough to pay for adding its D x D sums.
+  const Index wanted_rows = std::min(std::max(n_rows / 16, width), kLongestChunk);
+  const Index chunk_rows = ceil_div(wanted_rows, kBlockRows) * kBlockRows;
+  reduce_in_order<FeatureMoments<T>>(
+      n_rows, chunk_rows, width * width * Index{sizeof(T)}, n_threads,
+      [&](RowRange rows, FeatureMoments<T>& chunk, int worker) {
+        reset(chunk, streams, with_spread);
+        for (Index begin = rows.begin; begin < rows.end; begin += kBlockRows) {
+          add_block(streams, {begin, std::min(rows.end, begin + kBlockRows)}, with_spread, workspaces[worker],
+                    chunk);
+        }
+      },
+      [&](const FeatureMoments<T>& chunk) { add_chunk(chunk, total); });
+
+  for (FeatureSums<double>& sums : total.variables) {
+    sums.second.triangularView<Eigen::StrictlyUpper>() = sums.second.transpose();
+  }
+  return total;
+}
+
+template FeatureMoments<double> stream_moments(const std::vector<FeatureStream<float>>&, bool, int);
+template FeatureMoments<double> stream_moments(const std::vector<FeatureStream<double>>&, bool, int);
+
+}  // namespace lightkern

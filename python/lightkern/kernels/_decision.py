@@ -1,0 +1,134 @@
+"""From a comparison to a p-value: choosing the null distribution, and combining bandwidths."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lightkern._checks import check_choice, check_integer
+from lightkern.kernels._chi_square import ChiSquareNull
+from lightkern.kernels._comparison import Comparison
+from lightkern.kernels._permutation import PermutationNull, permutation_pvalue, smallest_pvalue_test
+
+# null="auto" permutes below an expected count, if one permutation costs no more multiply-adds than
+# the number beside it. The counts come from `benchmarks/calibration.py counts`.
+_DOUBTFUL_COUNT, _QUICK_COST = 20.0, 5e6
+_UNRELIABLE_COUNT, _BEARABLE_COST = 5.0, 5e8
+_CHEAP_COST = 3e5
+_MOST_PERMUTATIONS = 10_000_000
+# The Cauchy combination would let one p-value of 1 cancel any evidence.
+_LARGEST_COMBINED = 0.99
+
+
+@dataclass(frozen=True)
+class NullOptions:
+    null: str
+    n_permutations: int | None  # None stops early, once the p-value is settled
+    seed: int
+
+
+def check_null_options(null: object, n_permutations: object, seed: int) -> NullOptions:
+    null = check_choice("null", null, ("auto", "asymptotic", "permutation"))
+    if isinstance(n_permutations, str) and n_permutations == "auto":
+        return NullOptions(null, None, seed)
+    return NullOptions(null, check_integer("n_permutations", n_permutations, 1, _MOST_PERMUTATIONS), seed)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The value and the distribution are on the scale of tr(KHLH)."""
+
+    value: float
+    normalized: float
+    pvalue: float
+    null: str
+    distribution: ChiSquareNull | PermutationNull | None = None
+    is_degenerate: bool = False
+    is_unreliable: bool = False
+    chosen: int = 0  # among several bandwidths
+
+    @property
+    def n_permutations(self) -> int | None:
+        return len(self.distribution.statistics) if isinstance(self.distribution, PermutationNull) else None
+
+    def warn(self, constant_input: str) -> None:
+        """Warn the caller of the public function that calls this."""
+        if self.is_degenerate:
+            warnings.warn(f"{constant_input}, so the statistic is 0 and the p-value 1", stacklevel=3)
+        elif self.is_unreliable:
+            warnings.warn(UNRELIABLE, stacklevel=3)
+
+
+UNRELIABLE = (
+    "too few rows, or only rare values, carry this statistic, so its asymptotic p-value may be too small; "
+    "use more rows, or a test with null='permutation'"
+)
+
+
+def decide(comparison: Comparison, options: NullOptions) -> Verdict:
+    if comparison.is_degenerate:
+        null = "permutation" if options.null == "permutation" else "asymptotic"
+        return Verdict(0.0, 0.0, 1.0, null, is_degenerate=True)
+    cost, automatic = comparison.permutation_cost, options.null == "auto"
+    if (
+        comparison.asymptotics
+        and options.null != "permutation"
+        and not (automatic and comparison.prefers_permutations)
+    ):
+        asymptotics = comparison.asymptotics()
+        unreliable = asymptotics.expected_count < _UNRELIABLE_COUNT
+        doubtful = asymptotics.expected_count < _DOUBTFUL_COUNT
+        if not (automatic and doubtful and cost <= (_BEARABLE_COST if unreliable else _QUICK_COST)):
+            limit = asymptotics.null()
+            pvalue = 1.0 if limit is None or comparison.value == 0 else limit.tail(comparison.value)
+            return Verdict(
+                comparison.value,
+                comparison.normalized,
+                pvalue,
+                "asymptotic",
+                limit,
+                is_unreliable=automatic and unreliable,
+            )
+    assert comparison.permuter is not None
+    most = options.n_permutations or (9999 if cost <= _CHEAP_COST else 999)
+    pvalue, permuted = permutation_pvalue(
+        comparison.permuter(), options.seed, most, options.n_permutations is None
+    )
+    return Verdict(comparison.value, comparison.normalized, pvalue, "permutation", permuted)
+
+
+def decide_among(comparisons: Iterable[Comparison], count: int, options: NullOptions) -> Verdict:
+    """Test with `count` bandwidths at once. They are taken one at a time, to keep memory down."""
+    if count > 1 and options.null == "permutation":
+        return _by_smallest_pvalue(comparisons, options)
+    verdicts = [decide(comparison, options) for comparison in comparisons]
+    if count == 1:
+        return verdicts[0]
+    pvalues = np.array([verdict.pvalue for verdict in verdicts])
+    chosen = int(pvalues.argmin())
+    # Liu and Xie's Cauchy combination holds its level in the tail under any dependence.
+    mean = float(np.sum(1 / np.tan(np.pi * np.minimum(pvalues, _LARGEST_COMBINED)) / count))
+    combined = max(math.atan2(1, mean) / math.pi, float(pvalues[chosen]))
+    return replace(verdicts[chosen], pvalue=combined, chosen=chosen)
+
+
+def _by_smallest_pvalue(comparisons: Iterable[Comparison], options: NullOptions) -> Verdict:
+    count = 1 + (options.n_permutations or 999)
+    statistics, verdicts = [], []
+    for position, comparison in enumerate(comparisons):
+        if comparison.permuter is not None:
+            statistics.append(comparison.permuter()(options.seed, 0, count))
+            permuted = PermutationNull(statistics[-1][1:])
+            verdicts.append(
+                Verdict(
+                    comparison.value, comparison.normalized, 1.0, "permutation", permuted, chosen=position
+                )
+            )
+    if not verdicts:
+        return Verdict(0.0, 0.0, 1.0, "permutation", is_degenerate=True)
+    pvalue, best = smallest_pvalue_test(statistics)
+    return replace(verdicts[best], pvalue=pvalue)

@@ -1,0 +1,185 @@
+"""A statistic's kernel arguments, and the kernel that they give on one variable."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lightkern._arrays import make_generator
+from lightkern._checks import check_integer, check_number, require_memory, resolve_threads
+from lightkern._native import core
+from lightkern.kernels._bandwidth import resolve_gamma
+from lightkern.kernels._frequencies import FourierBasis, check_kernel, draw_basis
+from lightkern.kernels._sample import Sample
+from lightkern.kernels._scaling import RANDOM_ROWS, Doubles, representative_rows, rescaled, scaling_of_rows
+
+if TYPE_CHECKING:
+    from lightkern._core.statistics import ExactKernel
+
+Gamma = float | str
+
+# gamma="multi" tries these multiples of the median bandwidth.
+_BANDWIDTHS = (2.0, 1.0, 1 / 2, 1 / 4, 1 / 8)
+_EXACT_MATERN = {0.5: "matern_1_2", 1.5: "matern_3_2", 2.5: "matern_5_2", math.inf: "gaussian"}
+_WIDEST = 4096
+
+
+@dataclass(frozen=True)
+class KernelOptions:
+    n_components: int | None  # None follows the input's width
+    kernel: str
+    nu: float
+    standardize: bool
+    exact: bool
+    seed: int
+    n_threads: int
+
+
+def check_options(
+    n_components: object,
+    kernel: object,
+    nu: float,
+    standardize: object,
+    exact: object,
+    random_state: object,
+    n_threads: object,
+) -> KernelOptions:
+    for name, flag in (("standardize", standardize), ("exact", exact)):
+        if not isinstance(flag, bool | np.bool_):
+            raise ValueError(f"{name} must be True or False, not {flag!r}")
+    kernel = check_kernel(kernel)
+    nu = nu if nu == math.inf else check_number("nu", nu, above=0)
+    if exact and kernel == "matern" and nu not in _EXACT_MATERN:
+        raise ValueError(f"exact=True takes a nu of 0.5, 1.5, 2.5 or inf, not {nu!r}; features take any nu")
+    automatic = isinstance(n_components, str) and n_components == "auto"
+    return KernelOptions(
+        None if automatic else check_integer("n_components ('auto' to follow the input)", n_components),
+        kernel,
+        nu,
+        bool(standardize),
+        bool(exact),
+        int(make_generator(random_state).integers(2**63)),
+        resolve_threads(n_threads),
+    )
+
+
+def automatic_width(sample: Sample) -> int:
+    """Return enough features to keep a test's power near the exact kernel's."""
+    # Labels count for less than numbers: they lie at equal distances, and most are rare.
+    columns = sample.n_numeric + sum(min(len(levels), 32) for levels in sample.levels)
+    if columns <= 8:
+        return 64 if columns == 1 else 128
+    # Whole orthogonal blocks of frequencies weigh all directions alike.
+    return min(2 * columns * math.ceil(128 / columns), _WIDEST)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedKernel:
+    """The kernel of (x − centre) / scale. Its random features are drawn on first use."""
+
+    options: KernelOptions
+    rows: Doubles  # the representative rows, as given
+    centre: Doubles
+    scale: Doubles
+    gamma: float
+    width: int
+
+    @property
+    def n_components(self) -> int | None:
+        return None if self.options.exact else self.width
+
+    @property
+    def is_constant(self) -> bool:
+        return bool((self.rows == self.rows[0]).all())
+
+    @cached_property
+    def basis(self) -> FourierBasis:
+        return draw_basis(
+            len(self.centre),
+            self.width,
+            gamma=self.gamma,
+            rng=np.random.default_rng([self.options.seed, 1]),
+            kernel=self.options.kernel,
+            nu=self.options.nu,
+            centre=self.centre,
+            scale=self.scale,
+        )
+
+    @cached_property
+    def shift(self) -> Doubles:
+        """A point near the features' mean. Sums taken about it lose no digits when they are centred."""
+        features = self.basis.transform(np.ascontiguousarray(self.rows[:RANDOM_ROWS:8]), 1)
+        return np.asarray(features.mean(axis=0))
+
+    def without_rows(self) -> FittedKernel:
+        """Return the same features, holding none of the user's rows, to be kept or sent elsewhere."""
+        self.require_square_memory(self.width)
+        bare = replace(self, rows=np.empty((0, len(self.centre))))
+        vars(bare).update(basis=self.basis, shift=self.shift)
+        return bare
+
+    def same_as(self, other: FittedKernel) -> bool:
+        return self.basis.same_as(other.basis) and np.array_equal(self.shift, other.shift)
+
+    def require_square_memory(self, other_width: int) -> None:
+        """Refuse sums of D × other_width numbers that cannot fit, before any feature is drawn."""
+        require_memory(
+            8 * self.width * other_width * (3 + self.options.n_threads),
+            f"the sums over n_components={self.width:,} features",
+            "lower n_components",
+        )
+
+    def exact_on(self, rows: Any) -> ExactKernel:
+        name = _EXACT_MATERN[self.options.nu] if self.options.kernel == "matern" else self.options.kernel
+        kind = getattr(core.statistics.KernelKind, name)
+        return core.statistics.ExactKernel(rescaled(rows, self.centre, self.scale), kind, self.gamma)
+
+
+def fit_kernels(samples: Sequence[Sample], gamma: object, options: KernelOptions) -> list[FittedKernel]:
+    """Fit one kernel to the pooled samples, or several for gamma="multi"."""
+    rows = representative_rows(samples, options.seed)
+    centre, scale = scaling_of_rows(rows, samples[0].n_numeric)
+    if not options.standardize:
+        scale = np.ones_like(scale)
+    several = is_multi(gamma)
+    rng = np.random.default_rng(options.seed)
+    if isinstance(gamma, str) and gamma not in ("median", "scale", "multi"):
+        raise ValueError(
+            f"gamma must be a positive number, 'median', 'scale' or, in a test, 'multi', not {gamma!r}"
+        )
+    # "scale" is scikit-learn's rule, which looks at the columns' offsets too.
+    as_given = isinstance(gamma, str) and gamma == "scale" and not options.standardize
+    points = rows if as_given else rescaled(rows, centre, scale)
+    middle = resolve_gamma("median" if several else gamma, points, options.kernel, rng)
+    power = 1 if options.kernel == "laplacian" else 2
+    width = options.n_components or automatic_width(samples[0])
+    return [
+        FittedKernel(options, rows, centre, scale, middle / bandwidth**power, width)
+        for bandwidth in (_BANDWIDTHS if several else (1.0,))
+    ]
+
+
+def fit_kernel(samples: Sequence[Sample], gamma: object, options: KernelOptions) -> FittedKernel:
+    if is_multi(gamma):
+        raise ValueError(
+            "gamma='multi' is for hsic_test and mmd_test; here pass a number, 'median' or 'scale'"
+        )
+    return fit_kernels(samples, gamma, options)[0]
+
+
+def is_multi(gamma: object) -> bool:
+    return isinstance(gamma, str) and gamma == "multi"
+
+
+def gamma_pair(gamma: object) -> tuple[object, object]:
+    """Return x's gamma and y's."""
+    if not isinstance(gamma, tuple | list | np.ndarray):
+        return gamma, gamma
+    if getattr(gamma, "ndim", 1) != 1 or len(gamma) != 2:
+        raise ValueError(f"gamma must be one value, or a pair with one for x and one for y, not {gamma!r}")
+    return gamma[0], gamma[1]

@@ -1,0 +1,77 @@
+"""What a null distribution needs to know of one centred kernel matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lightkern.kernels._chi_square import ChiSquareNull
+
+Doubles = NDArray[np.float64]
+
+_KEPT_EIGENVALUES = 24
+_LARGEST_FULL_DECOMPOSITION = 160
+_SUBSPACE_ITERATIONS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    n_rows: int
+    trace: float
+    square: float  # the sum of the squared entries
+    diagonal_square: float  # the same on the diagonal
+    # A matrix whose eigenvalues are in proportion to the kernel matrix's. Permutations never ask for it.
+    similar_matrix: Callable[[], Doubles]
+
+    @classmethod
+    def of_scatter(cls, n_rows: int, scatter: Doubles, diagonal_square: float) -> Spectrum:
+        trace = float(np.trace(scatter))
+        square = float(np.vdot(scatter, scatter))
+        return cls(n_rows, trace, square, max(diagonal_square, trace**2 / n_rows), lambda: scatter)
+
+    @classmethod
+    def of_vector(cls, values: Doubles, counts: NDArray[np.integer]) -> Spectrum:
+        """Describe vvᵀ, for a centred v that holds each value so many times."""
+        return cls.of_scatter(int(counts.sum()), np.array([[counts @ values**2]]), float(counts @ values**4))
+
+    @classmethod
+    def of_constant(cls, n_rows: int) -> Spectrum:
+        return cls.of_scatter(n_rows, np.zeros((1, 1)), 0.0)
+
+    @cached_property
+    def shape(self) -> ChiSquareNull:
+        return shape_of(self.similar_matrix())
+
+
+def shape_of(matrix: Doubles, trace: float | None = None, square: float | None = None) -> ChiSquareNull:
+    """Return a matrix's largest eigenvalues, and one repeated value that stands for all the rest.
+
+    The trace and the sum of squares are those of a larger matrix, if this one is its leading block.
+    """
+    trace = float(np.trace(matrix)) if trace is None else trace
+    square = float(np.vdot(matrix, matrix)) if square is None else square
+    if len(matrix) > _LARGEST_FULL_DECOMPOSITION:
+        directions = leading_directions(matrix, _KEPT_EIGENVALUES + 8)
+        matrix = directions.T @ matrix @ directions
+    values = np.linalg.eigvalsh(matrix)[-_KEPT_EIGENVALUES:]
+    values = values[values > 1e-9 * trace]
+    rest, rest_square = trace - values.sum(), square - values @ values
+    if rest_square <= 1e-9 * square or rest <= 0:
+        return ChiSquareNull(values, np.ones_like(values))
+    return ChiSquareNull(
+        np.append(values, rest_square / rest), np.append(np.ones_like(values), rest**2 / rest_square)
+    )
+
+
+def leading_directions(matrix: Doubles, count: int) -> Doubles:
+    """Return orthonormal columns that span about the leading eigenvectors of a scatter matrix."""
+    if len(matrix) <= count:
+        return np.eye(len(matrix))
+    directions = np.random.default_rng(0).standard_normal((len(matrix), count))
+    for _ in range(_SUBSPACE_ITERATIONS):
+        directions = np.linalg.qr(matrix @ directions).Q
+    return directions

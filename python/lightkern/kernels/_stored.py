@@ -1,0 +1,123 @@
+"""A variable's centred features or kernel matrix, held in memory for strata and permutations."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lightkern._checks import require_memory
+from lightkern._native import core
+from lightkern.kernels._fitted_kernel import FittedKernel
+from lightkern.kernels._moments import stream_moments
+from lightkern.kernels._sample import Sample
+from lightkern.kernels._spectrum import Doubles, Spectrum
+from lightkern.kernels._strata import Strata
+
+_WIDEST_TO_COMPRESS = 320
+_FEWEST_ROWS_TO_COMPRESS = 400
+# A direction with less of the variance than this changes no statistic in its first nine digits.
+_NEGLIGIBLE_SHARE = 1e-10
+# Features have unit norm, so this is far above rounding noise and far below any real variation.
+_NOISE_PER_ROW = 1e-26
+_REMEDY = "use fewer rows or a lower n_components, or null='asymptotic' without strata, which streams"
+
+
+class StoredFeatures:
+    """Takes the features over, and centres them within each stratum."""
+
+    def __init__(self, values: Doubles, strata: Strata, n_threads: int) -> None:
+        self.values, self.strata, self.n_threads = values, strata, n_threads
+        self.norms = core.statistics.centre_strata(values, strata.starts)
+        self.norms[self.norms[:, 0] <= _NOISE_PER_ROW * strata.sizes] = 0
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def n_bytes(self) -> int:
+        return self.values.nbytes + 8 * len(self.strata) * self.width**2
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        if not self.norms.any():
+            return Spectrum.of_constant(len(self.values))
+        if len(self.values) < self.width:
+            same_eigenvalues = self.gram()
+        else:
+            same_eigenvalues = core.statistics.cross_product(self.values, self.values, self.n_threads)
+        return Spectrum.of_scatter(len(self.values), same_eigenvalues, float(self.norms[:, 1].sum()))
+
+    @cached_property
+    def stratum_scatters(self) -> Doubles:
+        require_memory(
+            3 * 8 * len(self.strata) * self.width**2,
+            f"the asymptotic null over {len(self.strata):,} strata",
+            "use null='permutation' or a lower n_components",
+        )
+        return core.statistics.stratum_scatters(self.values, self.strata.starts, self.n_threads)
+
+    def gram(self) -> Doubles:
+        return core.statistics.gram_matrix(self.values, self.n_threads)
+
+    def keeping(self, kept: NDArray[np.bool_]) -> StoredFeatures:
+        if kept.all():
+            return self
+        return StoredFeatures(self.values[kept], self.strata.keeping(kept), self.n_threads)
+
+
+def expected_width(kernel: FittedKernel) -> int:
+    """Guess how many directions `store_features` will keep: no more than there are distinct rows."""
+    if kernel.width > _WIDEST_TO_COMPRESS:
+        return kernel.width
+    distinct = len(np.unique(kernel.rows @ np.cos(np.arange(kernel.rows.shape[1]))))
+    smooth = kernel.options.kernel == "gaussian" and kernel.rows.shape[1] == 1
+    return min(distinct, kernel.width // 2 if smooth else kernel.width)
+
+
+def store_features(samples: Sequence[Sample], kernel: FittedKernel, strata: Strata) -> StoredFeatures:
+    """Compute the features of the samples, one after the other, on their principal directions.
+
+    A smooth kernel on a few columns has few directions that matter, about 20 for one column, and
+    products and permutations then cost that much less.
+    """
+    n_rows, n_threads = int(strata.starts[-1]), kernel.options.n_threads
+    directions = None
+    if kernel.width <= _WIDEST_TO_COMPRESS and n_rows >= _FEWEST_ROWS_TO_COMPRESS:
+        sums = [
+            stream_moments([sample], [kernel], n_threads, dtype=np.float64).variables[0] for sample in samples
+        ]
+        variances, directions = np.linalg.eigh(sum(sums[1:], sums[0]).scatter())
+        directions = directions[:, variances >= min(_NEGLIGIBLE_SHARE * variances.sum(), variances[-1])]
+    width = kernel.width if directions is None else directions.shape[1]
+    require_memory(3 * 8 * n_rows * width, f"{width:,} features for each of {n_rows:,} rows", _REMEDY)
+
+    values = np.empty((n_rows, width))
+    done = 0
+    for sample in samples:
+        for rows in sample.chunks(kernel.width):
+            dense = sample.dense(rows, np.float64)
+            values[done : done + len(dense)] = (
+                kernel.basis.transform(dense, n_threads)
+                if directions is None
+                else core.statistics.project_features(kernel.basis.native(), dense, directions, n_threads)
+            )
+            done += len(dense)
+    return StoredFeatures(values, strata, n_threads)
+
+
+def store_kernel_matrix(rows: Doubles, kernel: FittedKernel, strata: Strata) -> Doubles:
+    """Return the exact kernel matrix, centred within each stratum."""
+    require_memory(
+        3 * 8 * len(rows) ** 2,
+        f"permuting the exact kernel matrices of {len(rows):,} rows",
+        "use exact=False, or null='asymptotic' without strata",
+    )
+    matrix = kernel.exact_on(rows).matrix(kernel.options.n_threads)
+    core.statistics.centre_strata(matrix, strata.starts)
+    matrix = np.ascontiguousarray(matrix.T)
+    core.statistics.centre_strata(matrix, strata.starts)
+    return matrix
