@@ -33,7 +33,7 @@ PYBIND11_MODULE(LIGHTKERN_MODULE, module) {
 
   // add("learners", register_learners);
 
-  // add("lightrnn", register_lightrnn);
+  add("lightrnn", register_lightrnn);
 
   // add("inference", register_inference);
 

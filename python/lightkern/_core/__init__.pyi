@@ -3,6 +3,7 @@
 from . import assignment as assignment
 from . import features as features
 from . import statistics as statistics
+from . import lightrnn as lightrnn
 
 version: str
 isa: str

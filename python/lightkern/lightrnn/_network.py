@@ -1,0 +1,123 @@
+"""A LightRNN network: its sizes, its word table and its weights."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lightkern._checks import check_integer
+from lightkern._native import core
+
+EMPTY = -1
+# Far above any trained weight, and low enough that no logit comes near an empty cell's mask.
+MAX_WEIGHT = 1e6
+
+
+@dataclasses.dataclass(frozen=True)
+class Shape:
+    """The sizes that fix a network's layout. The first `n_dedicated` rows hold one word each."""
+
+    n_words: int
+    n_rows: int
+    n_columns: int
+    n_dedicated: int
+    embedding_size: int
+    hidden_size: int
+    n_layers: int
+    tied: bool
+    word_bias: bool
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if field.type == "int":
+                check_integer(field.name, value, 0, 2**31 - 1)
+            elif not isinstance(value, bool):
+                raise ValueError(f"{field.name} must be true or false, not {value!r}")
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(rows * columns for _, rows, columns in core.lightrnn.layout(self).values())
+
+    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {
+            name: (rows,) if name.endswith("bias") else (rows, columns)
+            for name, (_, rows, columns) in core.lightrnn.layout(self).items()
+        }
+
+    def split(self, flat: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
+        """Named views of a flat buffer of weights or gradients."""
+        shapes = self.weight_shapes()
+        return {
+            name: flat[offset : offset + rows * columns].reshape(shapes[name])
+            for name, (offset, rows, columns) in core.lightrnn.layout(self).items()
+        }
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Network:
+    """Takes its arrays over, and never changes."""
+
+    shape: Shape
+    table: NDArray[np.int32]
+    weights: NDArray[np.float32]
+
+    def __post_init__(self) -> None:
+        self.table.flags.writeable = self.weights.flags.writeable = False
+
+    def __reduce__(self) -> tuple[type[Network], tuple[Any, ...]]:
+        return Network, (self.shape, self.table, self.weights)
+
+    @classmethod
+    def from_named(cls, shape: Shape, table: NDArray[Any], weights: Mapping[str, ArrayLike]) -> Network:
+        """Check and copy arrays that come from a user or a file."""
+        shapes = shape.weight_shapes()
+        if set(weights) != set(shapes):
+            missing, unknown = sorted(set(shapes) - set(weights)), sorted(map(str, set(weights) - set(shapes)))
+            raise ValueError(f"the weights must be those of get_weights(); missing {missing}, unknown {unknown}")
+        arrays = {name: np.asarray(weights[name]) for name in shapes}
+        for name, array in arrays.items():
+            if array.shape != shapes[name]:
+                raise ValueError(f"the weights {name!r} must have shape {shapes[name]}, not {array.shape}")
+            if array.dtype.kind not in "fiu" or not float(np.abs(array).max()) <= MAX_WEIGHT:
+                raise ValueError(f"the weights {name!r} must be finite numbers within ±{MAX_WEIGHT:g}")
+        if table.dtype != np.int32:
+            raise ValueError(f"the word table must hold 32-bit integers, not {table.dtype}")
+        flat = np.empty(shape.n_parameters, np.float32)
+        for name, view in shape.split(flat).items():
+            view[...] = arrays[name]
+        network = cls(shape, np.array(table, order="C"), flat)
+        _ = network.native  # checks the table
+        return network
+
+    @functools.cached_property
+    def native(self) -> core.lightrnn.Model:
+        return core.lightrnn.Model(self.shape, self.weights, self.table)
+
+    def named_weights(self) -> dict[str, NDArray[np.float32]]:
+        return self.shape.split(self.weights)
+
+    def position(self, word: int) -> tuple[int, int]:
+        return self.native.position(word)
+
+    def word_vectors(self, words: NDArray[np.integer]) -> NDArray[np.float32]:
+        """Each word's row vector and column vector, joined. A dedicated word has zeros for the latter."""
+        rows, columns = np.array([self.position(int(word)) for word in words], np.int64).reshape(-1, 2).T
+        named = self.named_weights()
+        has_column = (rows >= self.shape.n_dedicated)[:, None]
+        return np.hstack([named["input_rows"][rows], np.where(has_column, named["input_columns"][columns], 0)])
+
+    def word_losses(self, ids: NDArray[np.int32], reset_at_line_ends: bool, n_threads: int) -> NDArray[np.float64]:
+        """Each token's negative natural log probability."""
+        context = core.lightrnn.Context.lines if reset_at_line_ends else core.lightrnn.Context.running
+        return self.native.word_losses(ids, context, n_threads)
+
+    def loss_and_gradients(self, ids: NDArray[np.int32]) -> tuple[float, dict[str, NDArray[np.float32]]]:
+        """The summed loss of the lines in `ids`, each from the start state, and its gradient."""
+        gradient = np.zeros_like(self.weights)
+        return self.native.add_gradient(ids, gradient), self.shape.split(gradient)

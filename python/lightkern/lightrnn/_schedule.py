@@ -1,0 +1,43 @@
+"""When the learning rate falls, and when words move, as shares of a run."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lightkern.lightrnn._recipe import Recipe
+
+_DECAY_FROM = 0.3
+_LAST_REALLOCATION = 0.5
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    """A run is as far along as its steps or its clock say, whichever is further."""
+
+    recipe: Recipe
+    max_seconds: float = math.inf
+
+    @property
+    def n_steps(self) -> int:
+        return self.recipe.epochs * self.recipe.steps_per_epoch
+
+    def share_done(self, step: int, seconds: float) -> float:
+        return max(step / self.n_steps, seconds / self.max_seconds)
+
+    def learning_rates(self, first_step: int, count: int, seconds: float) -> NDArray[np.float32]:
+        """A short warm-up, a plateau, and a straight line down to zero."""
+        steps = np.arange(first_step, first_step + count)
+        done = np.maximum(steps / self.n_steps, seconds / self.max_seconds)
+        warm_up = (steps + 1) / min(100, self.n_steps / 20)
+        rates = np.clip(np.minimum(warm_up, (1 - done) / (1 - _DECAY_FROM)), 0, 1) * self.recipe.learning_rate
+        return np.asarray(np.minimum(rates, np.finfo(np.float32).max), np.float32)
+
+    def reallocation_share(self, n_done: int) -> float:
+        """Rounds come early and then further apart, so that the model has time to settle on the last."""
+        if n_done >= self.recipe.reallocations:
+            return math.inf
+        return float(_LAST_REALLOCATION * ((n_done + 1) / self.recipe.reallocations) ** 1.3)
