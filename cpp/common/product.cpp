@@ -3,6 +3,13 @@
 #include <algorithm>
 #include <array>
 
+// Unless the loops over a tile's rows unroll early, GCC keeps the accumulators in memory.
+#ifdef __GNUC__
+#define LIGHTKERN_UNROLL _Pragma("GCC unroll 6")
+#else
+#define LIGHTKERN_UNROLL
+#endif
+
 namespace lightkern {
 namespace {
 
@@ -26,7 +33,8 @@ void multiply_tile(const Tile<T>& tile) {
   using Packet = typename simd::packet_traits<T>::type;
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth, kLanes = kWidth / 2;
   Packet low[Rows], high[Rows];
-  for (int row = 0; row < Rows; ++row) {
+  LIGHTKERN_UNROLL
+for (int row = 0; row < Rows; ++row) {
     low[row] = high[row] = simd::pset1<Packet>(0);
     simd::prefetch(tile.out + row * tile.out_step + tile.width - 1);
   }
@@ -35,7 +43,8 @@ void multiply_tile(const Tile<T>& tile) {
   const Index row_step = tile.row_step, depth_step = tile.depth_step;
   for (const T* end = panel + tile.depth * kWidth; panel != end; panel += kWidth, left += depth_step) {
     const Packet right_low = simd::pload<Packet>(panel), right_high = simd::pload<Packet>(panel + kLanes);
-    for (int row = 0; row < Rows; ++row) {
+    LIGHTKERN_UNROLL
+for (int row = 0; row < Rows; ++row) {
       const Packet factor = simd::pset1<Packet>(left[row * row_step]);
       low[row] = simd::pmadd(factor, right_low, low[row]);
       high[row] = simd::pmadd(factor, right_high, high[row]);
@@ -45,7 +54,8 @@ void multiply_tile(const Tile<T>& tile) {
     T* out = tile.out;
     const Index out_step = tile.out_step;
     const bool add = tile.add;
-    for (int row = 0; row < Rows; ++row, out += out_step) {
+    LIGHTKERN_UNROLL
+for (int row = 0; row < Rows; ++row, out += out_step) {
       simd::pstoreu(out, add ? simd::padd(low[row], simd::ploadu<Packet>(out)) : low[row]);
       simd::pstoreu(out + kLanes,
                     add ? simd::padd(high[row], simd::ploadu<Packet>(out + kLanes)) : high[row]);
@@ -53,11 +63,13 @@ void multiply_tile(const Tile<T>& tile) {
     return;
   }
   T sums[Rows][kWidth];
-  for (int row = 0; row < Rows; ++row) {
+  LIGHTKERN_UNROLL
+for (int row = 0; row < Rows; ++row) {
     simd::pstoreu(sums[row], low[row]);
     simd::pstoreu(sums[row] + kLanes, high[row]);
   }
-  for (int row = 0; row < Rows; ++row) {
+  LIGHTKERN_UNROLL
+for (int row = 0; row < Rows; ++row) {
     T* out = tile.out + row * tile.out_step;
     for (Index column = 0; column < tile.width; ++column) {
       out[column] = sums[row][column] + (tile.add ? out[column] : T(0));

@@ -43,7 +43,7 @@ def train(
 ) -> tuple[Network, History]:
     """Train a new network, or `start` further. `on_best` gets each network worth keeping."""
     began = time.monotonic()
-    last_step = math.inf if max_steps is None else check_integer("max_steps", max_steps)
+    last_step = math.inf if max_steps is None else check_integer("max_steps", max_steps, 0)
     max_seconds = math.inf if max_minutes is None else 60 * check_number("max_minutes", max_minutes, above=0)
     saved = checkpoint.load() if checkpoint else None
     if saved:
