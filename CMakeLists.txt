@@ -3,6 +3,7 @@ project(lightkern VERSION 0.1.0 LANGUAGES CXX)
 
 option(LIGHTKERN_PYTHON "Build the Python extension modules" ${SKBUILD})
 option(LIGHTKERN_TESTS "Build the C++ tests" OFF)
+option(LIGHTKERN_BEST_ISA_ONLY "Build each file once, for linting or a quick local build" OFF)
 
 if(CMAKE_OSX_ARCHITECTURES)
   set(target_processor "${CMAKE_OSX_ARCHITECTURES}")
@@ -13,6 +14,10 @@ if(target_processor MATCHES "^(x86_64|AMD64|amd64)$")
   set(LIGHTKERN_ISAS "baseline;avx2" CACHE STRING "Instruction sets to build")
 else()
   set(LIGHTKERN_ISAS "baseline" CACHE STRING "Instruction sets to build")
+endif()
+
+if(LIGHTKERN_BEST_ISA_ONLY)
+  list(GET LIGHTKERN_ISAS -1 LIGHTKERN_ISAS)
 endif()
 
 include(cmake/eigen.cmake)

@@ -1,0 +1,80 @@
+"""Every docstring example, manual snippet and example program runs."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import runpy
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import lightkern as lk
+from lightkern.cli import main
+
+ROOT = Path(__file__).parents[2]
+MODULES = ["lightkern", *(module.name for module in pkgutil.walk_packages(lk.__path__, "lightkern."))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PEERS = {"torch", "causallearn", "pgmpy", "dask", "distributed", "pyctcdecode", "hyppo"}
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+
+
+@contextmanager
+def skipping_absent_peers():
+    try:
+        yield
+    except (ImportError, doctest.UnexpectedException) as error:
+        cause = error.exc_info[1] if isinstance(error, doctest.UnexpectedException) else error
+        name = getattr(cause.__cause__ or cause, "name", None) or ""
+        if not isinstance(cause, ImportError) or name.partition(".")[0] not in PEERS:
+            raise
+        pytest.skip(f"{name} is not installed")
+
+
+@pytest.mark.parametrize("name", [name for name in MODULES if not name.startswith(("lightkern._core", "lightkern._cpu"))])
+def test_docstring_examples(name):
+    with skipping_absent_peers():
+        doctest.testmod(importlib.import_module(name), raise_on_error=True, optionflags=doctest.ELLIPSIS)
+
+
+@pytest.mark.parametrize("name", lk.__all__)
+def test_public_names_have_examples(name):
+    assert ">>>" in getattr(lk, name).__doc__
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_manual_snippets_and_links(page):
+    text = page.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+\.(?:md|png|py|cpp))[^)]*\)", text):
+        assert (page.parent / target).exists()
+    namespace = {}
+    with skipping_absent_peers():
+        for snippet in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+            exec(compile(snippet, page.name, "exec"), namespace)
+
+
+@pytest.mark.parametrize("program", sorted(ROOT.glob("examples/[!_]*.py")), ids=lambda program: program.name)
+def test_example_programs(program, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [str(program)])
+    monkeypatch.syspath_prepend(program.parent)
+    with skipping_absent_peers():
+        runpy.run_path(str(program), run_name="__main__")
+    assert capsys.readouterr().out
+
+
+def test_the_demo_shows_what_it_claims(capsys):
+    assert main(["demo"]) == 0
+    kernels, dependence, language = re.split(r"\n\d\. ", capsys.readouterr().out)[1:]
+    errors = [float(error) for error in re.findall(r"0\.\d{4}", kernels)]
+    assert errors == sorted(errors, reverse=True)
+    assert float(re.findall(r"\de-\d+", dependence)[0]) < 1e-3
+    perplexities = [float(each) for each in re.findall(r"perplexity +([\d.]+)", language)]
+    assert perplexities[-1] < 0.8 * perplexities[0]
+    assert "solver moved" in language
