@@ -35,7 +35,7 @@ PYBIND11_MODULE(LIGHTKERN_MODULE, module) {
 
   add("lightrnn", register_lightrnn);
 
-  // add("inference", register_inference);
+  add("inference", register_inference);
 
   add("statistics", register_statistics);
 }

@@ -2,8 +2,9 @@
 
 from . import assignment as assignment
 from . import features as features
-from . import statistics as statistics
+from . import inference as inference
 from . import lightrnn as lightrnn
+from . import statistics as statistics
 
 version: str
 isa: str

@@ -1,0 +1,71 @@
+#include "lightrnn/generation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <random>
+
+namespace lightkern::lightrnn {
+namespace {
+
+// Even a billion words, each e^-60 times as likely as the best, add nothing to a double.
+constexpr double kNegligible = 60;
+
+// An index, in proportion to exp(log_weight(index)). The standard distributions differ between
+// libraries, so this one is spelled out.
+template <class LogWeight>
+Index draw(Index count, const LogWeight& log_weight, std::mt19937_64& random) {
+  std::vector<double> sums(count);
+  double sum = 0;
+  for (Index index = 0; index < count; ++index) sums[index] = sum += std::exp(double{log_weight(index)});
+  const double uniform = std::ldexp(static_cast<double>((random() >> 11) + 1), -53);  // in (0, 1]
+  return std::lower_bound(sums.begin(), sums.end(), uniform * sum) - sums.begin();
+}
+
+// Exact only at temperature 1, as tempering does not factor over the two softmaxes.
+Word draw_row_then_column(const Predictor& predictor, State state, std::mt19937_64& random) {
+  const WordTable& table = predictor.model().table();
+  const Matrix<float> of_row = predictor.row_log_probs(state);
+  const auto row = static_cast<Symbol>(draw(of_row.size(), of_row, random));
+  if (!table.expects_column(row)) return table.word_at(row, 0);
+  const Matrix<float> of_column = predictor.enter_rows(state, &row);
+  return table.word_at(row, draw(of_column.size(), of_column, random));
+}
+
+Word draw_word(const Predictor& predictor, const State& state, const Sampling& sampling,
+               std::mt19937_64& random) {
+  const auto allowed = [&](Word word) { return word != sampling.banned; };
+  const double temperature = sampling.temperature;
+  if (temperature == 0) return predictor.top_words(state, 1, allowed).front().word;
+  if (temperature == 1) {
+    // Redrawing a banned word from the others, below, keeps their proportions.
+    if (const Word word = draw_row_then_column(predictor, state, random); allowed(word)) return word;
+  }
+  std::vector<ScoredWord> candidates;
+  double best = -std::numeric_limits<double>::infinity();
+  predictor.search(state, allowed, [&](ScoredWord found) {
+    candidates.push_back(found);
+    best = std::max(best, found.log_prob);
+    return best - kNegligible * temperature;
+  });
+  const auto tempered = [&](Index index) { return (candidates[index].log_prob - best) / temperature; };
+  return candidates[draw(static_cast<Index>(candidates.size()), tempered, random)].word;
+}
+
+}  // namespace
+
+std::vector<Word> generate(const Predictor& predictor, State state, const Sampling& sampling) {
+  require(sampling.temperature >= 0 && std::isfinite(sampling.temperature), "temperature must be 0 or more");
+  require(sampling.banned != kEndMark, "the end mark cannot be banned");
+  std::mt19937_64 random(sampling.seed);
+  std::vector<Word> words;
+  while (static_cast<Index>(words.size()) < sampling.max_words) {
+    const Word word = draw_word(predictor, state, sampling, random);
+    if (word == kEndMark) break;
+    words.push_back(word);
+    predictor.read(state, word);
+  }
+  return words;
+}
+
+}  // namespace lightkern::lightrnn
