@@ -24,9 +24,11 @@ if _typing.TYPE_CHECKING:
     from lightkern.kernels._mmd import mmd as mmd
     from lightkern.kernels._mmd import mmd_test as mmd_test
     from lightkern.kernels._result import KernelTestResult as KernelTestResult
+    from lightkern.lightrnn._model import LightRNN as LightRNN
 
 # A name loads its module on first use, so scoring a sentence never waits for scikit-learn.
 _MODULES = {
+    "LightRNN": "lightrnn._model",
     "RandomFourierFeatures": "kernels._features",
     "TableAssignment": "assignment",
     "assign_table": "assignment",

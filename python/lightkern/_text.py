@@ -28,7 +28,7 @@ class DecodedText(NamedTuple):
 
 def display_name(path: FilePath) -> str:
     """What messages call a file."""
-    return "standard input" if path == STANDARD_INPUT else os.fspath(path)
+    return "standard input" if os.fspath(path) == STANDARD_INPUT else os.fspath(path)
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -69,7 +69,7 @@ def read_line_batches(
 
 
 def _byte_blocks(path: FilePath) -> Iterator[bytes]:
-    if path == STANDARD_INPUT:
+    if os.fspath(path) == STANDARD_INPUT:
         from_terminal_or_pipe = cast("io.BufferedReader", sys.stdin.buffer)
         yield from iter(lambda: from_terminal_or_pipe.read1(_BLOCK_BYTES), b"")
         return
@@ -88,7 +88,7 @@ def _byte_blocks(path: FilePath) -> Iterator[bytes]:
 
 
 def _detect(data: bytes, path: FilePath, candidates: tuple[str, ...]) -> str:
-    if path == STANDARD_INPUT:
+    if os.fspath(path) == STANDARD_INPUT:
         return "utf-8"
     import chardet
 

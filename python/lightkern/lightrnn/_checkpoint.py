@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from numpy.typing import NDArray
 
 from lightkern._text import FilePath
-from lightkern.lightrnn._storage import check_writable, read_tensors, write_tensors
+from lightkern.lightrnn._storage import read_tensors, write_tensors
 
 
 class Checkpoint:
@@ -28,14 +29,16 @@ class Checkpoint:
         settings: Mapping[str, Any],
         inputs: Mapping[str, str | None],
     ) -> None:
-        check_writable(path)
         self._path = os.fspath(path)
         self._resume = resume
         self._run = json.loads(json.dumps({"settings": settings, "inputs": inputs}))
 
     def load(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]] | None:
         """What was last saved. None unless resuming, or if the run died before its first save."""
-        if not self._resume or not os.path.exists(self._path):
+        if not self._resume:
+            return None
+        if not os.path.exists(self._path):
+            warnings.warn(f"there is no checkpoint {self._path}, so training starts afresh", stacklevel=2)
             return None
         tensors, content = read_tensors(self._path)
         if content.get("kind") != "checkpoint":

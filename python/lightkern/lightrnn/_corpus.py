@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
 import re
 import tempfile
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import IO
@@ -15,9 +13,15 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._native import core
 from lightkern.lightrnn._sources import Corpus, Reader, describe
-from lightkern.lightrnn._tokenizers import END, START, UNKNOWN
-from lightkern.lightrnn._vocabulary import END_ID, N_MARKS, UNKNOWN_ID, Vocabulary, most_frequent
+from lightkern.lightrnn._tokenizers import END, UNKNOWN
+from lightkern.lightrnn._vocabulary import (
+    UNKNOWN_ID,
+    Vocabulary,
+    encode_words,
+    most_frequent,
+)
 
 _CHUNK_BYTES = 1 << 22
 # Thai, Lao, Myanmar, Khmer, kana and Han, in a run longer than their words are.
@@ -47,23 +51,22 @@ def read_training_corpus(
     words: Iterable[str] | None = None,
 ) -> tuple[Vocabulary, TokenStream]:
     """Choose a vocabulary, or take exactly `words`, and encode `corpus` in one reading."""
-    seen: defaultdict[str, int] = defaultdict(itertools.count(N_MARKS).__next__)
-    seen.update({END: END_ID, UNKNOWN: UNKNOWN_ID})
-    given = None if words is None else [seen[word] for word in _clean(words, reader)]
+    seen = core.inference.WordNumbering()
+    seen.number(encode_words([END, UNKNOWN, *([] if words is None else _clean(words, reader))]))
     n_given = len(seen)
     counts = np.zeros(n_given, np.int64)
     with tempfile.TemporaryFile() as file:
         for number, block in enumerate(reader.word_blocks(corpus)):
             if number == 0:
                 _warn_if_unspaced(block)
-            ids = np.fromiter(map(seen.__getitem__, block), np.int32, len(block))
+            ids = seen.number(encode_words(block))
             if len(seen) > len(counts):
                 counts = np.pad(counts, (0, len(seen)))
             np.add.at(counts, ids, 1)
             file.write(ids.data)
-        spellings, counts = list(seen), counts[: len(seen)]
+        spellings, counts = seen.spellings().decode().split("\0")[:-1], counts[: len(seen)]
         _require_words(counts, describe(corpus, "training"))
-        if given is None:
+        if words is None:
             vocabulary = most_frequent(spellings, counts, min_count, max_vocabulary)
         else:
             vocabulary = most_frequent(spellings[:n_given], counts[:n_given], 0, None)
@@ -100,7 +103,7 @@ def _finish(file: IO[bytes], vocabulary: Vocabulary, final_ids: NDArray[np.int32
 def _clean(words: Iterable[str], reader: Reader) -> list[str]:
     if isinstance(words, str) or not isinstance(words, Iterable):
         raise TypeError(f"vocabulary must be an iterable of words; got {type(words).__name__}")
-    cleaned = [word for word in reader.tokenizer.words(words) if word not in (START, END)]
+    cleaned = reader.tokenizer.words(words)
     if not cleaned:
         raise ValueError("vocabulary holds no words; pass None to take them from the text")
     return cleaned
@@ -121,5 +124,5 @@ def _warn_if_unspaced(words: list[str]) -> None:
         warnings.warn(
             "this text has few spaces, so splitting on whitespace fits it badly and makes whole "
             'phrases into words; use tokenizer="char" (--tokenizer char), or segment it first',
-            stacklevel=4,
+            stacklevel=5,
         )

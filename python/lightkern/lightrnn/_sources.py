@@ -18,7 +18,7 @@ _BLOCK_WORDS = 1 << 16
 _PIECE_CHARACTERS = 1 << 18
 # Where a long line may be cut, best first. The first of each pair changes no word or mark.
 _BETWEEN_WORDS = (re.compile(r"(?<=\w)\s(?=\w)"), re.compile(r"\s"))
-_BETWEEN_CHARACTERS = (re.compile(r"(?<=\w{3})(?=[^\W\u1160-\u11ff])"), re.compile(r"(?<=\S)\w"))
+_BETWEEN_CHARACTERS = (re.compile(r"(?<=\w{3})(?!\w{,4}\.)(?=[^\W\u1160-\u11ff])"), re.compile(r"(?<=\S)\w"))
 
 
 @dataclass(frozen=True)

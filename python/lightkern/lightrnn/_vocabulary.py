@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -41,8 +42,6 @@ class Vocabulary:
 
     def starting_with(self, letters: str) -> NDArray[np.int32]:
         """The indexes of the words that start with `letters`."""
-        import bisect
-
         words, ids = self._alphabetical
         first = bisect.bisect_left(words, letters)
         last = bisect.bisect_right(words, letters, first, key=lambda word: word[: len(letters)])
@@ -54,22 +53,29 @@ class Vocabulary:
         return words, self.ids(words)
 
     def to_bytes(self) -> bytes:
-        """The words in UTF-8, with a NUL between each and the next."""
-        for word in self.words:
-            if "\0" in word:
-                raise ValueError(f"the word {word!r} holds a NUL character: clean the text first")
-        try:
-            return "\0".join(self.words).encode()
-        except UnicodeEncodeError as error:
-            raise ValueError(
-                f"the text holds {error.object[error.start]!r}, which is not a Unicode character: "
-                'decode it with its true encoding, or with errors="replace"'
-            ) from None
+        """The words as a model file holds them."""
+        return encode_words(self.words)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Vocabulary:
         """The inverse of `to_bytes`."""
         return cls(data.decode().split("\0"))
+
+
+def encode_words(words: Sequence[str]) -> bytes:
+    """The words in UTF-8, with a NUL between each and the next."""
+    joined = "\0".join(words)
+    try:
+        data = joined.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"the text holds {joined[error.start]!r}, which is not a Unicode character: "
+            'decode it with its true encoding, or with errors="replace"'
+        ) from None
+    if data.count(0) > max(len(words) - 1, 0):
+        word = next(word for word in words if "\0" in word)
+        raise ValueError(f"the word {word[:80]!r} holds a NUL character: clean the text first")
+    return data
 
 
 def most_frequent(

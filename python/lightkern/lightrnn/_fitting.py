@@ -1,0 +1,112 @@
+"""One call of `fit` or `fine_tune`: read the text, set up the checkpoint, and train."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from lightkern._checks import check_integer, check_number, resolve_threads
+from lightkern._text import FilePath
+from lightkern.lightrnn import _training
+from lightkern.lightrnn._checkpoint import Checkpoint
+from lightkern.lightrnn._corpus import TokenStream, read_corpus, read_training_corpus
+from lightkern.lightrnn._network import Network
+from lightkern.lightrnn._recipe import Settings
+from lightkern.lightrnn._sources import Corpus, Reader
+from lightkern.lightrnn._storage import check_writable
+from lightkern.lightrnn._trained import Trained
+from lightkern.lightrnn._vocabulary import Vocabulary
+
+Keep = Callable[[Trained], None]
+
+
+class Run:
+    """The checked options of one training. `keep` receives each model worth keeping."""
+
+    def __init__(
+        self,
+        arguments: Mapping[str, Any],
+        max_steps: int | None,
+        max_minutes: float | None,
+        checkpoint: FilePath | None,
+        resume: bool,
+        n_threads: int | None,
+        progress: bool | str,
+    ) -> None:
+        if checkpoint is not None:
+            check_writable(checkpoint)
+        elif resume:
+            raise ValueError("resume=True needs checkpoint=, the file that the first run saved to")
+        self._arguments = arguments
+        self._max_steps = None if max_steps is None else check_integer("max_steps", max_steps)
+        self._max_minutes = None if max_minutes is None else check_number("max_minutes", max_minutes, above=0)
+        self._checkpoint_path = checkpoint
+        self._resume = resume
+        self._n_threads = resolve_threads(n_threads)
+        self._progress = _someone_is_watching() if progress == "auto" else bool(progress)
+
+    def from_scratch(
+        self, train: Corpus, valid: Corpus | None, reader: Reader, words: Iterable[str] | None, keep: Keep
+    ) -> None:
+        """Choose a vocabulary, unless `words` gives it, and train a new network."""
+        limits = {name: self._arguments[name] for name in ("min_count", "max_vocabulary")}
+        vocabulary, stream = read_training_corpus(train, reader, words=words, **limits)
+        self._train(stream, valid, reader, vocabulary, None, keep)
+
+    def from_model(
+        self, train: Corpus, valid: Corpus | None, reader: Reader, start: Trained, keep: Keep
+    ) -> None:
+        """Train the network of `start` on."""
+        stream = read_corpus(train, reader, start.vocabulary, "training")
+        self._train(stream, valid, reader, start.vocabulary, start.network, keep)
+
+    def _train(
+        self,
+        train: TokenStream,
+        valid: Corpus | None,
+        reader: Reader,
+        vocabulary: Vocabulary,
+        start: Network | None,
+        keep: Keep,
+    ) -> None:
+        def keep_network(network: Network, history: list[dict[str, Any]]) -> None:
+            keep(Trained(network, vocabulary, reader.tokenizer, [dict(record) for record in history]))
+
+        held_out = None if valid is None else read_corpus(valid, reader, vocabulary, "validation")
+        settings = Settings(
+            **{field.name: self._arguments[field.name] for field in dataclasses.fields(Settings)}
+        )
+        network, history = _training.train(
+            settings,
+            train,
+            held_out,
+            words=vocabulary.words,
+            start=start,
+            max_steps=self._max_steps,
+            max_minutes=self._max_minutes,
+            checkpoint=self._checkpoint(train, held_out, start),
+            n_threads=self._n_threads,
+            progress=self._progress,
+            on_best=keep_network,
+        )
+        keep_network(network, history)
+
+    def _checkpoint(
+        self, train: TokenStream, valid: TokenStream | None, start: Network | None
+    ) -> Checkpoint | None:
+        if self._checkpoint_path is None:
+            return None
+        inputs = {
+            "training corpus (or its vocabulary)": train.fingerprint,
+            "validation corpus": None if valid is None else valid.fingerprint,
+            # Not its weights: an interrupted fine_tune has changed those, and must still resume.
+            "starting model": None if start is None else hashlib.sha256(start.table.tobytes()).hexdigest(),
+        }
+        return Checkpoint(self._checkpoint_path, resume=self._resume, settings=self._arguments, inputs=inputs)
+
+
+def _someone_is_watching() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+import lightkern as lk
+from lightkern.lightrnn._checkpoint import Checkpoint
+
+
+def new_model(**options):
+    defaults = {"epochs": 5, "allocation": "random", "reallocations": 1, "dropout": 0.1, "n_threads": 1}
+    return lk.LightRNN(12, **defaults | options)
+
+
+def interrupt_after(monkeypatch, n_saves):
+    """Make Ctrl-C arrive just after a checkpoint is written."""
+    save, saves = Checkpoint.save, []
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        saves.append(None)
+        if len(saves) == n_saves:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Checkpoint, "save", save_and_stop)
+
+
+def assert_same(model, other):
+    assert np.array_equal(model.table_, other.table_)
+    assert all(
+        np.array_equal(array, other.get_weights()[name]) for name, array in model.get_weights().items()
+    )
+
+
+@pytest.mark.parametrize("n_saves", [1, 2, 4])
+@pytest.mark.parametrize("with_valid", [False, True])
+def test_a_resumed_run_ends_as_an_unbroken_one(chain_text, tmp_path, monkeypatch, n_saves, with_valid):
+    texts = (chain_text[:500], chain_text[500:] if with_valid else None)
+    interrupt_after(monkeypatch, n_saves)
+    stopped = new_model()
+    with pytest.raises(KeyboardInterrupt):
+        stopped.fit(*texts, checkpoint=tmp_path / "run")
+    assert np.isfinite(stopped.score("w1"))
+    resumed = new_model().fit(*texts, checkpoint=tmp_path / "run", resume=True)
+    assert_same(resumed, new_model().fit(*texts))
+    assert [record["event"] for record in resumed.history_].count("epoch") == 5
+    assert_same(resumed, new_model().fit(*texts, checkpoint=tmp_path / "run", resume=True))
+
+
+def test_fine_tuning_resumes_too(chain_text, tmp_path, monkeypatch):
+    unbroken = new_model().fit(chain_text).fine_tune(chain_text[:200], epochs=3)
+    model = new_model().fit(chain_text)
+    interrupt_after(monkeypatch, 2)
+    with pytest.raises(KeyboardInterrupt):
+        model.fine_tune(chain_text[:200], epochs=3, checkpoint=tmp_path / "run")
+    assert_same(
+        model.fine_tune(chain_text[:200], epochs=3, checkpoint=tmp_path / "run", resume=True), unbroken
+    )
+
+
+def test_resuming_another_run_names_the_difference(chain_text, tmp_path):
+    run = {"checkpoint": tmp_path / "run", "resume": True}
+    with pytest.warns(UserWarning, match="starts afresh"):
+        model = new_model().fit(chain_text, **run)
+    with pytest.raises(ValueError, match="training corpus"):
+        new_model().fit(chain_text[1:], **run)
+    with pytest.raises(ValueError, match="validation corpus"):
+        new_model().fit(chain_text, ["w1"], **run)
+    with pytest.raises(ValueError, match=r"dropout was 0\.1 and is now 0\.3"):
+        new_model(dropout=0.3).fit(chain_text, **run)
+    with pytest.raises(ValueError, match="needs checkpoint="):
+        new_model().fit(chain_text, resume=True)
+    with pytest.raises(ValueError, match="checkpoint, not a model"):
+        lk.LightRNN.load(tmp_path / "run")
+    model.save(tmp_path / "run")
+    with pytest.raises(ValueError, match="model, not a checkpoint"):
+        new_model().fit(chain_text, **run)
+
+
+def test_an_old_checkpoint_is_ignored_without_resume(chain_text, tmp_path):
+    new_model(random_state=5).fit(chain_text, checkpoint=tmp_path / "run")
+    assert_same(new_model().fit(chain_text, checkpoint=tmp_path / "run"), new_model().fit(chain_text))
+
+
+def test_divergence_stops_clearly_and_keeps_the_last_good_checkpoint(chain_text, tmp_path):
+    new_model().fit(chain_text, checkpoint=tmp_path / "run")
+    good = (tmp_path / "run").read_bytes()
+    with pytest.raises(ValueError, match="learning_rate"):
+        new_model(learning_rate=1e4).fit(chain_text, checkpoint=tmp_path / "run")
+    assert (tmp_path / "run").read_bytes() == good
