@@ -1,0 +1,34 @@
+"""lightkern evaluate"""
+
+import argparse
+import dataclasses
+import json
+
+from lightkern.cli._model_options import add_decoding, add_model, add_threads, load_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument("text", metavar="TEXT", help="a file with a sentence a line; - is standard input")
+    parser.add_argument(
+        "--context",
+        choices=["running", "sentence"],
+        default="running",
+        help="whether the state crosses lines, as in published figures (the default), or restarts on each",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_decoding(parser)
+    add_threads(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    result = load_model(arguments).evaluate(
+        arguments.text, context=arguments.context, encoding=arguments.encoding, errors=arguments.errors
+    )
+    if arguments.json:
+        print(json.dumps(dataclasses.asdict(result)))
+        return
+    print(f"perplexity                    {result.perplexity:.2f}")
+    print(f"perplexity excluding unknown  {result.perplexity_excluding_unknown:.2f}")
+    print(f"tokens                        {result.n_tokens:,}")
+    print(f"unknown                       {result.n_unknown:,} ({result.n_unknown / result.n_tokens:.2%})")
