@@ -22,12 +22,19 @@ _STRATIFIED_DIRECTIONS = 12
 
 @dataclass(frozen=True, eq=False)
 class Asymptotics:
+    n_rows: int
     mean: float
     variance: float
     # How many rows' worth of evidence stand behind one standard deviation of the statistic. For two
     # rare events it is the expected number of rows with both. The limit holds where it is large.
     expected_count: float
     shape: Callable[[], ChiSquareNull]
+
+    def tail_bound(self, value: float) -> float:
+        """Return Cantelli's bound on the share of all permutations that reach the value."""
+        if value <= self.mean or self.variance <= 1e-12 * self.mean**2:
+            return 1.0
+        return self.variance / (self.variance + (value - self.mean) ** 2)
 
     def null(self) -> ChiSquareNull | None:
         """Return None where every permutation gives the same statistic."""
@@ -68,6 +75,7 @@ def asymptotics_of(x: Spectrum, y: Spectrum) -> Asymptotics:
         return ChiSquareNull(np.outer(a.weights, b.weights).ravel(), np.outer(a.degrees, b.degrees).ravel())
 
     return Asymptotics(
+        n,
         x.trace * y.trace / (n - 1),
         float(permutation_variance(np.array([n]), *traces)[0]),
         math.sqrt(x.square * y.square) / (n - 1) / largest_term,
@@ -103,7 +111,7 @@ def stratified_asymptotics(
         return shape_of(covariance.reshape(left.shape[1] * right.shape[1], -1), mean, square)
 
     variance = float(permutation_variance(sizes, x, y).sum()) + between_strata
-    return Asymptotics(mean, variance, math.sqrt(square) / largest_term, shape)
+    return Asymptotics(int(sizes.sum()), mean, variance, math.sqrt(square) / largest_term, shape)
 
 
 def _leading_blocks(scatters: Doubles, weights: Doubles) -> Doubles:

@@ -16,8 +16,10 @@ from lightkern.kernels._permutation import PermutationNull, permutation_pvalue, 
 
 # null="auto" permutes below an expected count, if one permutation costs no more multiply-adds than
 # the number beside it. The counts come from `benchmarks/calibration.py counts`.
-_DOUBTFUL_COUNT, _QUICK_COST = 20.0, 5e6
-_UNRELIABLE_COUNT, _BEARABLE_COST = 5.0, 5e8
+_DOUBTFUL_COUNT, _QUICK_COST = 5.0, 2e7
+_UNRELIABLE_COUNT, _BEARABLE_COST = 2.0, 5e8
+# With fewer rows, tied data give the statistic too few values for a smooth curve.
+_FEWEST_ROWS = 25
 _CHEAP_COST = 3e5
 _MOST_PERMUTATIONS = 10_000_000
 # The Cauchy combination would let one p-value of 1 cancel any evidence.
@@ -73,30 +75,34 @@ def decide(comparison: Comparison, options: NullOptions) -> Verdict:
     if comparison.is_degenerate:
         null = "permutation" if options.null == "permutation" else "asymptotic"
         return Verdict(0.0, 0.0, 1.0, null, is_degenerate=True)
-    cost, automatic = comparison.permutation_cost, options.null == "auto"
     if (
-        comparison.asymptotics
-        and options.null != "permutation"
-        and not (automatic and comparison.prefers_permutations)
+        comparison.asymptotics is None
+        or options.null == "permutation"
+        or (options.null == "auto" and comparison.prefers_permutations)
     ):
-        asymptotics = comparison.asymptotics()
-        unreliable = asymptotics.expected_count < _UNRELIABLE_COUNT
-        doubtful = asymptotics.expected_count < _DOUBTFUL_COUNT
-        if not (automatic and doubtful and cost <= (_BEARABLE_COST if unreliable else _QUICK_COST)):
-            limit = asymptotics.null()
-            pvalue = 1.0 if limit is None or comparison.value == 0 else limit.tail(comparison.value)
-            return Verdict(
-                comparison.value,
-                comparison.normalized,
-                pvalue,
-                "asymptotic",
-                limit,
-                is_unreliable=automatic and unreliable,
-            )
+        return _by_permutations(comparison, options)
+    asymptotics = comparison.asymptotics()
+    unreliable = options.null == "auto" and asymptotics.expected_count < _UNRELIABLE_COUNT
+    doubtful = asymptotics.expected_count < _DOUBTFUL_COUNT or asymptotics.n_rows < _FEWEST_ROWS
+    affordable = comparison.permutation_cost <= (_BEARABLE_COST if unreliable else _QUICK_COST)
+    if options.null == "auto" and doubtful and affordable:
+        verdict = _by_permutations(comparison, options)
+        # Sampled permutations cannot show a p-value below their floor, but a bound over all of them can.
+        at_floor = verdict.pvalue == 1 / (1 + (verdict.n_permutations or 0))
+        bound = asymptotics.tail_bound(comparison.value) if at_floor else 1.0
+        return replace(verdict, pvalue=min(verdict.pvalue, bound))
+    limit = asymptotics.null()
+    pvalue = 1.0 if limit is None or comparison.value == 0 else limit.tail(comparison.value)
+    return Verdict(
+        comparison.value, comparison.normalized, pvalue, "asymptotic", limit, is_unreliable=unreliable
+    )
+
+
+def _by_permutations(comparison: Comparison, options: NullOptions) -> Verdict:
     assert comparison.permuter is not None
-    most = options.n_permutations or (9999 if cost <= _CHEAP_COST else 999)
+    most = options.n_permutations or (9999 if comparison.permutation_cost <= _CHEAP_COST else 999)
     pvalue, permuted = permutation_pvalue(
-        comparison.permuter(), options.seed, most, options.n_permutations is None
+        comparison.permuter(), options.seed, most, stop_early=options.n_permutations is None
     )
     return Verdict(comparison.value, comparison.normalized, pvalue, "permutation", permuted)
 
