@@ -1,6 +1,6 @@
 """False positives and power of hsic_test and mmd_test: the tables of docs/calibration.md.
 
-    python benchmarks/calibration.py [counts] [level] [options] [power] [equal-time]
+    python benchmarks/calibration.py [counts] [hsic] [mmd] [options] [power] [equal-time]
 
 Each cell has its own seed and is saved as it ends, so a stopped run goes on where it was. Delete
 build/results/calibration.jsonl to start afresh. The exit status is 1 if a cell misses its target,
@@ -76,32 +76,31 @@ def null_pvalue(test: str, draw: Callable[..., Any], n: int, rng: Generator, **o
     return lk.mmd_test(rows[: n // 3], rows[n // 3 :], **options).pvalue
 
 
-def level() -> None:
+def level(test: str) -> None:
     sizes = (20, 100, 1000, 10_000, 100_000)
-    for test in ("hsic_test", "mmd_test"):
-        row(f"`{test}`", *(f"n = {n:,}" for n in sizes), is_header=True)
-        pooled = []
-        for draw in (
-            problems.normal,
-            problems.heavy_tailed,
-            problems.tied,
-            problems.categorical,
-            problems.real,
-        ):
-            lowest = 0.03 if draw in (problems.normal, problems.heavy_tailed) else 0
-            rates = []
-            for n in sizes:
-                name = f"level/{test}/{draw.__name__}/{n}"
-                pooled.append(
-                    trials(name, 1000 if n <= 1000 else 200, functools.partial(null_pvalue, test, draw, n))
-                )
-                rates.append(judged(name, pooled[-1] <= LEVEL, lowest, 0.07))
-            row(draw.__name__.replace("_", "-"), *rates)
-        pvalues = np.concatenate(pooled)
-        rate = judged(f"level/{test}/pooled", pvalues <= SMALL_LEVEL, 0, 0.003, digits=4)
-        print(
-            f"\nOver all {pvalues.size:,} trials: {np.mean(pvalues <= LEVEL):.3f} at {LEVEL}, {rate} at {SMALL_LEVEL}"
-        )
+    row(f"`{test}`", *(f"n = {n:,}" for n in sizes), is_header=True)
+    pooled = []
+    for draw in (
+        problems.normal,
+        problems.heavy_tailed,
+        problems.tied,
+        problems.categorical,
+        problems.real,
+    ):
+        lowest = 0.03 if draw in (problems.normal, problems.heavy_tailed) else 0
+        rates = []
+        for n in sizes:
+            name = f"level/{test}/{draw.__name__}/{n}"
+            pooled.append(
+                trials(name, 1000 if n <= 1000 else 200, functools.partial(null_pvalue, test, draw, n))
+            )
+            rates.append(judged(name, pooled[-1] <= LEVEL, lowest, 0.07))
+        row(draw.__name__.replace("_", "-"), *rates)
+    pvalues = np.concatenate(pooled)
+    rate = judged(f"level/{test}/pooled", pvalues <= SMALL_LEVEL, 0, 0.003, digits=4)
+    print(
+        f"\nOver all {pvalues.size:,} trials: {np.mean(pvalues <= LEVEL):.3f} at {LEVEL}, {rate} at {SMALL_LEVEL}"
+    )
 
 
 def options() -> None:
@@ -276,7 +275,8 @@ def equal_time() -> None:
 if __name__ == "__main__":
     sections = {
         "counts": counts,
-        "level": level,
+        "hsic": functools.partial(level, "hsic_test"),
+        "mmd": functools.partial(level, "mmd_test"),
         "options": options,
         "power": power,
         "equal-time": equal_time,

@@ -11,7 +11,9 @@
 namespace lightkern {
 namespace {
 
-constexpr Index kBlockRows = 128;
+// Two blocks of 128 features each then fill half of an L2 cache.
+template <class T>
+constexpr Index kBlockRows = 1024 / Index{sizeof(T)};
 // A chunk is summed in the input's precision, so it must stay short.
 constexpr Index kLongestChunk = 4096;
 constexpr Index kPanelColumns = 32;
@@ -39,6 +41,29 @@ void reset(FeatureMoments<Sum>& moments, const std::vector<FeatureStream<T>>& st
   }
 }
 
+// Works down strips of columns, whose shifts and sums stay in registers.
+template <class T>
+void shift_and_sum(MatrixView<T> u, const Vector<T>& shift, Vector<T>& sum) {
+  constexpr Index kStripColumns = 128 / Index{sizeof(T)};
+  using Strip = Eigen::Matrix<T, kStripColumns, 1>;
+  Index column = 0;
+  for (; column + kStripColumns <= u.cols(); column += kStripColumns) {
+    const Strip strip_shift = Strip::Map(&shift[column]);
+    Strip strip_sum = Strip::Zero();
+    for (Index i = 0; i < u.rows(); ++i) {
+      const Strip shifted = Strip::Map(&u(i, column)) - strip_shift;
+      Strip::Map(&u(i, column)) = shifted;
+      strip_sum += shifted;
+    }
+    Strip::Map(&sum[column]) += strip_sum;
+  }
+  const Index rest = u.cols() - column;
+  for (Index i = 0; rest > 0 && i < u.rows(); ++i) {
+    u.row(i).tail(rest) -= shift.tail(rest).transpose();
+    sum.tail(rest) += u.row(i).tail(rest).transpose();
+  }
+}
+
 // Fills the lower triangle only, panel by panel, for about half the work of a full product.
 template <class T>
 void add_spread(ConstMatrixView<T> u, PackedMatrix<T>& packed, FeatureSums<T>& sums) {
@@ -63,13 +88,10 @@ void add_block(const std::vector<FeatureStream<T>>& streams, RowRange rows, bool
   for (std::size_t v = 0; v < streams.size(); ++v) {
     const FeatureStream<T>& stream = streams[v];
     FeatureSums<T>& sums = moments.variables[v];
-    workspace.features[v].resize(kBlockRows, stream.map.n_components());
+    workspace.features[v].resize(kBlockRows<T>, stream.map.n_components());
     MatrixView<T> u = workspace.features[v].topRows(rows.size());
     stream.map.map_block(stream.rows.middleRows(rows.begin, rows.size()), u);
-    for (Index i = 0; i < u.rows(); ++i) {
-      u.row(i) -= stream.shift.transpose();
-      sums.first += u.row(i).transpose();
-    }
+    shift_and_sum<T>(u, stream.shift, sums.first);
     if (with_spread) add_spread<T>(u, workspace.packed, sums);
   }
   if (streams.size() == 2) {
@@ -113,13 +135,13 @@ FeatureMoments<double> stream_moments(const std::vector<FeatureStream<T>>& strea
   std::vector<Workspace<T>> workspaces(static_cast<std::size_t>(n_threads));
   // Enough chunks to share out, each long enough to pay for adding its D x D sums.
   const Index wanted_rows = std::min(std::max(n_rows / 16, width), kLongestChunk);
-  const Index chunk_rows = ceil_div(wanted_rows, kBlockRows) * kBlockRows;
+  const Index chunk_rows = ceil_div(wanted_rows, kBlockRows<T>) * kBlockRows<T>;
   reduce_in_order<FeatureMoments<T>>(
       n_rows, chunk_rows, width * width * Index{sizeof(T)}, n_threads,
       [&](RowRange rows, FeatureMoments<T>& chunk, int worker) {
         reset(chunk, streams, with_spread);
-        for (Index begin = rows.begin; begin < rows.end; begin += kBlockRows) {
-          add_block(streams, {begin, std::min(rows.end, begin + kBlockRows)}, with_spread, workspaces[worker],
+        for (Index begin = rows.begin; begin < rows.end; begin += kBlockRows<T>) {
+          add_block(streams, {begin, std::min(rows.end, begin + kBlockRows<T>)}, with_spread, workspaces[worker],
                     chunk);
         }
       },
