@@ -27,7 +27,7 @@ PYBIND11_MODULE(LIGHTKERN_MODULE, module) {
   };
   add("assignment", register_assignment);
 
-  // add("conditional", register_conditional);
+  add("conditional", register_conditional);
 
   add("features", register_features);
 

@@ -18,6 +18,9 @@ if _typing.TYPE_CHECKING:
     from lightkern.kernels._all_pairs import HSICMatrixResult as HSICMatrixResult
     from lightkern.kernels._all_pairs import hsic_matrix as hsic_matrix
     from lightkern.kernels._all_pairs import hsic_scores as hsic_scores
+    from lightkern.kernels._conditional.api import (
+        conditional_independence_test as conditional_independence_test,
+    )
     from lightkern.kernels._features import RandomFourierFeatures as RandomFourierFeatures
     from lightkern.kernels._hsic import hsic as hsic
     from lightkern.kernels._hsic import hsic_test as hsic_test
@@ -34,6 +37,7 @@ _MODULES = {
     "assign_table": "assignment",
     "linear_sum_assignment": "assignment",
     "build_info": "_native",
+    "conditional_independence_test": "kernels._conditional.api",
     "HSICAccumulator": "kernels._accumulators",
     "HSICMatrixResult": "kernels._all_pairs",
     "KernelTestResult": "kernels._result",

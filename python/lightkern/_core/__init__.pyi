@@ -1,6 +1,7 @@
 # The types of the extension module, whichever instruction set it was built for.
 
 from . import assignment as assignment
+from . import conditional as conditional
 from . import features as features
 from . import inference as inference
 from . import lightrnn as lightrnn

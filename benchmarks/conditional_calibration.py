@@ -1,0 +1,103 @@
+"""Rejection rates of the conditional test at level 0.05, beside causal-learn's RCIT and KCI.
+
+Each finished cell is saved, so a stopped run goes on where it was. Delete
+build/results/conditional_calibration.jsonl to start afresh.
+"""
+
+import argparse
+import json
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import binomtest
+from threadpoolctl import threadpool_limits
+
+import harness
+import lightkern as lk
+from conditional_generators import HARDER, MODELS, STANDARD, draw
+
+STUDY = "conditional_calibration"
+LEVEL, MOST_FALSE_POSITIVES, LEAST_POWER = 0.05, 0.10, 0.85
+OURS = {"rcot": {}, "rcit": {"method": "rcit"}, "published": {"regression": "published"}}
+PEERS = {"causal-learn-rcit": "rcit", "causal-learn-kci": "kci"}
+SHAPES = [(1000, 1), (1000, 3), (1000, 10), (20_000, 3)]
+
+
+class Cell(NamedTuple):
+    test: str
+    model: str
+    n_rows: int
+    n_columns: int
+    dependent: bool
+    trials: int
+
+
+def pvalue(test: str, x: np.ndarray, y: np.ndarray, z: np.ndarray, trial: int) -> float:
+    if test in OURS:
+        return lk.conditional_independence_test(x, y, z, random_state=trial, n_threads=1, **OURS[test]).pvalue
+    from causallearn.utils.cit import CIT
+
+    np.random.seed(trial)  # noqa: NPY002 - causal-learn draws from the global generator
+    return CIT(np.column_stack([x, y, z]), PEERS[test])(0, 1, range(2, 2 + z.shape[1]))
+
+
+def rejections(cell: Cell) -> int:
+    # The seed leaves the test out, so that all tests meet the same data.
+    rng = np.random.default_rng(
+        [zlib.crc32(cell.model.encode()), cell.n_rows, cell.n_columns, cell.dependent]
+    )
+    data = (draw(cell.model, cell.n_rows, cell.n_columns, cell.dependent, rng) for _ in range(cell.trials))
+    return sum(int(pvalue(cell.test, *sample, trial) < LEVEL) for trial, sample in enumerate(data))
+
+
+def plan(test: str, model: str, dependent: bool) -> Iterator[Cell]:
+    for n_rows, n_columns in SHAPES:
+        if test == "rcot" and model in STANDARD:
+            trials = 1000 if n_rows <= 1000 and not dependent else 200
+        elif n_rows <= 1000:
+            trials = 200 if test == "rcot" else 100
+        else:
+            continue
+        yield Cell(test, model, n_rows, n_columns, dependent, trials)
+
+
+def saved_cells() -> dict[Cell, int]:
+    path = harness.RESULTS / f"{STUDY}.jsonl"
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    return {Cell(*record["cell"]): record["rejections"] for record in map(json.loads, lines)}
+
+
+def describe(cell: Cell, count: int) -> str:
+    """The rate, in bold if its 99% interval misses the target."""
+    interval = binomtest(count, cell.trials).proportion_ci(0.99)
+    missed = interval.high < LEAST_POWER if cell.dependent else interval.low > MOST_FALSE_POSITIVES
+    rate = f"{count / cell.trials:.{3 if cell.trials >= 1000 else 2}f}"
+    return f"**{rate}**" if missed else rate
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tests", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
+    parser.add_argument("--models", nargs="+", choices=MODELS)
+    parser.add_argument(
+        "--rates", nargs="+", choices=["false-positives", "power"], default=["false-positives", "power"]
+    )
+    arguments = parser.parse_args()
+    done = saved_cells()
+    for test in arguments.tests:
+        for rate in arguments.rates:
+            print(f"\n{test}, {rate}; (rows, columns of z) = {SHAPES}")
+            for model in arguments.models or [*STANDARD, *(HARDER if test == "rcot" else ())]:
+                cells = list(plan(test, model, rate == "power"))
+                for cell in cells:
+                    if cell not in done:
+                        done[cell] = rejections(cell)
+                        harness.save(STUDY, {"cell": cell, "rejections": done[cell]})
+                print(f"| {model} | {' | '.join(describe(cell, done[cell]) for cell in cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

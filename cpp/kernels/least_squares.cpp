@@ -1,0 +1,126 @@
+#include "kernels/least_squares.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "common/cancellation.hpp"
+#include "common/parallel.hpp"
+#include "common/product.hpp"
+
+namespace lightkern {
+namespace {
+
+constexpr Index kBlockRows = 120;
+// Triangular products run in panels this wide: narrow ones waste less below the diagonal.
+constexpr Index kPanelColumns = 24;
+constexpr Index kMinChunkRows = 512;
+constexpr Index kMaxChunks = 32;
+
+// A split of the rows that depends on their number alone.
+struct Chunks {
+  explicit Chunks(Index rows)
+      : n_rows(rows), count(std::clamp<Index>(ceil_div(rows, kMinChunkRows), 1, kMaxChunks)) {}
+  Index start(Index chunk) const { return n_rows * chunk / count; }
+
+  Index n_rows;
+  Index count;
+};
+
+void transpose(const ConstMatrixView<double>& matrix, MatrixView<double> out) {
+  constexpr Index kRowsAtOnce = 8;  // each step then writes one cache line
+  Index row = 0;
+  for (; row + kRowsAtOnce <= matrix.rows(); row += kRowsAtOnce) {
+    out.middleCols<kRowsAtOnce>(row) = matrix.middleRows<kRowsAtOnce>(row).transpose();
+  }
+  out.rightCols(matrix.rows() - row) = matrix.bottomRows(matrix.rows() - row).transpose();
+}
+
+}  // namespace
+
+void normal_equations(const Design& design, ConstMatrixView<double> targets, MatrixView<double> out,
+                      int n_threads) {
+  const Index width = design.width();
+  const Index total = width + targets.cols();
+  const Index first = total - out.cols();
+  require(targets.rows() == design.n_rows(), "the targets have another number of rows");
+  require(out.rows() == width && first >= 0 && first <= width, "the output has the wrong shape");
+
+  const Chunks chunks(design.n_rows());
+  std::vector<Matrix<double>> sums(chunks.count);
+  parallel_for(chunks.count, n_threads, [&](Index chunk, int /*worker*/) {
+    Matrix<double>& sum = sums[chunk];
+    sum.setZero(width, out.cols());
+    Matrix<double> buffer(kBlockRows, total);
+    Matrix<double> transposed(width, kBlockRows);
+    PackedMatrix<double> packed;
+    const Index end = chunks.start(chunk + 1);
+    for (Index row = chunks.start(chunk); row < end; row += kBlockRows) {
+      auto block = buffer.topRows(std::min(kBlockRows, end - row));
+      design.fill(row, block.leftCols(width));
+      block.rightCols(targets.cols()) = targets.middleRows(row, block.rows());
+      // Many panels repay one transposition; `multiply_transposed` would copy the block for each.
+      const bool many_panels = out.cols() > 2 * kPanelColumns;
+      if (many_panels) transpose(block.leftCols(width), transposed.leftCols(block.rows()));
+      for (Index column = first; column < total; column += kPanelColumns) {
+        check_cancelled();
+        const Index columns = std::min(kPanelColumns, total - column);
+        const Index depth = std::min(width, column + columns);
+        packed.pack(block.middleCols(column, columns));
+        auto part = sum.block(0, column - first, depth, columns);
+        if (many_panels) {
+          multiply(transposed.topLeftCorner(depth, block.rows()), packed, part, Write::add);
+        } else {
+          multiply_transposed(block.leftCols(depth), packed, part, Write::add);
+        }
+      }
+    }
+  });
+  out.setZero();
+  for (const Matrix<double>& sum : sums) {
+    out += sum;
+  }
+}
+
+void fitted_values(const Design& design, ConstMatrixView<double> coefficients,
+                   ConstMatrixView<double> whitener, MatrixView<double> out, int n_threads) {
+  const Index width = design.width();
+  const Index n_targets = coefficients.cols();
+  const Index n_whitened = whitener.cols();
+  require(coefficients.rows() == width && whitener.rows() == width && n_whitened <= width,
+          "the coefficients do not fit the design");
+  require(out.rows() == design.n_rows() && out.cols() == n_targets + 1, "the output has the wrong shape");
+
+  Matrix<double> weights(width, n_whitened + n_targets);
+  weights.leftCols(n_whitened) = whitener;
+  weights.rightCols(n_targets) = coefficients;
+  const auto depth_at = [&](Index column) {
+    return std::min(width, width - n_whitened + column + kPanelColumns);
+  };
+  const auto columns_at = [&](Index column) { return std::min(kPanelColumns, weights.cols() - column); };
+  std::vector<PackedMatrix<double>> panels;
+  for (Index column = 0; column < weights.cols(); column += kPanelColumns) {
+    panels.emplace_back().pack(weights.block(0, column, depth_at(column), columns_at(column)));
+  }
+
+  const Chunks chunks(design.n_rows());
+  parallel_for(chunks.count, n_threads, [&](Index chunk, int /*worker*/) {
+    Matrix<double> block(kBlockRows, width);
+    Matrix<double> product(kBlockRows, weights.cols());
+    const Index end = chunks.start(chunk + 1);
+    for (Index row = chunks.start(chunk); row < end; row += kBlockRows) {
+      const Index rows = std::min(kBlockRows, end - row);
+      design.fill(row, block.topRows(rows));
+      for (Index column = 0; column < weights.cols(); column += kPanelColumns) {
+        check_cancelled();
+        multiply(block.topLeftCorner(rows, depth_at(column)), panels[column / kPanelColumns],
+                 product.block(0, column, rows, columns_at(column)), Write::assign);
+      }
+      out.block(row, 0, rows, n_targets) = product.topRightCorner(rows, n_targets);
+      for (Index offset = 0; offset < rows; ++offset) {
+        out(row + offset, n_targets) = product.row(offset).head(n_whitened).squaredNorm();
+      }
+    }
+  });
+}
+
+}  // namespace lightkern

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "common/matrix.hpp"
+#include "kernels/feature_map.hpp"
+
+namespace lightkern {
+
+// Some columns of a design matrix. They are computed a block of rows at a time and never stored.
+class Regressors {
+ public:
+  virtual ~Regressors() = default;
+  virtual Index n_rows() const = 0;
+  virtual Index width() const = 0;
+  // Writes the rows from `first_row` on, as many as `out` has.
+  virtual void fill(Index first_row, MatrixView<double> out) const = 0;
+};
+
+// Cubic B-splines of one variable. The knots increase strictly, and span the values.
+class SplineRegressors final : public Regressors {
+ public:
+  SplineRegressors(Vector<double> values, const std::vector<double>& knots);
+  Index n_rows() const override { return values_.size(); }
+  Index width() const override { return static_cast<Index>(pieces_.size()) + 3; }
+  void fill(Index first_row, MatrixView<double> out) const override;
+
+ private:
+  // The four splines that live between two knots, as cubics in (value - start) * inverse_length.
+  struct Piece {
+    double start;
+    double inverse_length;
+    std::array<Eigen::Array4d, 4> coefficients;
+  };
+
+  Vector<double> values_;
+  std::vector<Piece> pieces_;
+};
+
+// Products of chosen pairs of columns. A column of ones gives the intercept and linear terms.
+class ProductRegressors final : public Regressors {
+ public:
+  ProductRegressors(Matrix<double> values, std::vector<std::pair<Index, Index>> pairs);
+  Index n_rows() const override { return values_.rows(); }
+  Index width() const override { return static_cast<Index>(pairs_.size()); }
+  void fill(Index first_row, MatrixView<double> out) const override;
+
+ private:
+  Matrix<double> values_;
+  std::vector<std::pair<Index, Index>> pairs_;
+};
+
+// Random Fourier features of all the columns.
+class FourierRegressors final : public Regressors {
+ public:
+  FourierRegressors(Matrix<double> values, const FourierBasis& basis);
+  Index n_rows() const override { return values_.rows(); }
+  Index width() const override { return map_.n_components(); }
+  void fill(Index first_row, MatrixView<double> out) const override;
+
+ private:
+  Matrix<double> values_;
+  FeatureMap<double> map_;
+};
+
+// Regressors side by side.
+class Design {
+ public:
+  explicit Design(std::vector<std::shared_ptr<Regressors>> parts);
+  Index n_rows() const { return parts_.front()->n_rows(); }
+  Index width() const { return width_; }
+  void fill(Index first_row, MatrixView<double> out) const;
+
+ private:
+  std::vector<std::shared_ptr<Regressors>> parts_;
+  Index width_ = 0;
+};
+
+}  // namespace lightkern

@@ -1,0 +1,45 @@
+"""The conditional independence test, for pgmpy's searches."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from lightkern._checks import check_number
+from lightkern.kernels._conditional.table import TableTests
+
+__all__ = ["IndependenceTest"]
+
+
+class IndependenceTest:
+    """A `ci_test` for pgmpy, on the columns of `frame`.
+
+    pgmpy passes only column names, so give the search the same frame. `options` are those of
+    `lightkern.conditional_independence_test`. After a call, `p_value_`, `statistic_` and
+    `effect_size_` (the statistic again) describe it, as with pgmpy's own tests.
+
+    >>> import numpy as np, pandas as pd
+    >>> from lightkern.integrations import pgmpy
+    >>> cause, e, f = np.random.default_rng(0).normal(size=(3, 500))
+    >>> test = pgmpy.IndependenceTest(pd.DataFrame({"z": cause, "x": cause**2 + e, "y": cause**2 + f}))
+    >>> test("x", "y", significance_level=0.01), test("x", "y", ["z"], significance_level=0.01)
+    (False, True)
+    """
+
+    def __init__(self, frame: object, **options: Any) -> None:
+        self._tests = TableTests(frame, **options)
+
+    def __call__(
+        self,
+        X: Hashable,
+        Y: Hashable,
+        Z: Iterable[Hashable] = (),
+        significance_level: float = 0.05,
+        **_: object,
+    ) -> bool:
+        """Return True if the test does not reject that X and Y are independent given Z."""
+        level = check_number("significance_level", significance_level, at_least=0, at_most=1)
+        result = self._tests.run(X, Y, Z)
+        self.p_value_ = result.pvalue
+        self.statistic_ = self.effect_size_ = result.statistic
+        return bool(result.pvalue >= level)

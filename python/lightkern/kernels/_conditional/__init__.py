@@ -1,0 +1,1 @@
+"""The conditional independence test: RCoT and RCIT, and their regressions on z."""

@@ -1,0 +1,83 @@
+"""One variable, in the forms that the regression on z needs."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+
+from lightkern._arrays import FloatArray
+from lightkern._native import core
+
+_MOST_DISCRETE_LEVELS = 8
+_ATOM_SHARE = 0.2
+# Values correlate with their normal scores at 0.98 if uniform, 0.90 if exponential, 0.76 if log-normal.
+_WELL_SPREAD_CORRELATION = 0.95
+# In robust standard deviations. It keeps fourth powers finite.
+_LARGEST_VALUE = 1e30
+_KNOT_SAMPLE = 4000
+
+
+class Column:
+    """A column within one stratum. A search for causes builds it once, for all its tests."""
+
+    def __init__(self, values: FloatArray) -> None:
+        levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+        ends, shares = np.cumsum(counts), counts / len(values)
+        self.n_levels = len(levels)
+        self.is_discrete = self.n_levels <= _MOST_DISCRETE_LEVELS
+        self.has_atoms = self.is_discrete or bool(shares.max() >= _ATOM_SHARE)
+        lower, median, upper = levels[np.searchsorted(ends, np.array([0.25, 0.5, 0.75]) * len(values))]
+        levels = levels - median
+        scale = (upper - lower) / 1.349
+        if self.is_discrete or scale == 0:
+            scale = np.abs(levels) @ shares or 1.0
+        levels = np.clip(levels / scale, -_LARGEST_VALUE, _LARGEST_VALUE)
+        standardized = _unit_variance(levels, shares)
+        if self.is_discrete:
+            levels = standardized
+        scores = _unit_variance(ndtri(ends / len(values) - shares / 2), shares)
+        agreement = (standardized * scores) @ shares
+
+        self.values: FloatArray = levels[codes]
+        self.scores: FloatArray = self.values if self.is_discrete else scores[codes]
+        self.is_skewed = not self.is_discrete and agreement < _WELL_SPREAD_CORRELATION
+        # Where the column sits in a function of several: as it is, unless its tails would dominate.
+        self.coordinate = self.scores if self.is_skewed else standardized[codes]
+        self._levels, self._ends = levels, ends
+        self._splines: dict[int, core.conditional.Regressors] = {}
+
+    def splines(self, n_intervals: int) -> core.conditional.Regressors:
+        """Cubic splines with knots at quantiles, or at every level if those are few."""
+        if n_intervals not in self._splines:
+            chosen = np.searchsorted(self._ends, _knot_quantiles(n_intervals) * self._ends[-1])
+            # A value shared by many rows, such as a zero, may stand apart from its neighbours.
+            atoms = chosen[1:][np.diff(chosen) == 0]
+            chosen = np.concatenate([chosen, atoms - 1, atoms + 1]).clip(0, self.n_levels - 1)
+            knots = self._levels if self.n_levels <= n_intervals + 3 else self._levels[chosen]
+            self._splines[n_intervals] = _splines(self.values, knots)
+        return self._splines[n_intervals]
+
+
+def splines_of(values: FloatArray, n_intervals: int) -> core.conditional.Regressors:
+    """Cubic splines of a derived variable, with knots at its quantiles."""
+    sample = np.sort(values[:: len(values) // _KNOT_SAMPLE + 1])
+    knots = sample[(_knot_quantiles(n_intervals) * (len(sample) - 1)).astype(int)]
+    knots[[0, -1]] = values.min(), values.max()
+    return _splines(np.ascontiguousarray(values), knots)
+
+
+def _knot_quantiles(n_intervals: int) -> FloatArray:
+    """Chebyshev points: equal shares would leave the long tails of a variable with one cubic each."""
+    quantiles: FloatArray = (1 - np.cos(np.arange(n_intervals + 1) * (np.pi / n_intervals))) / 2
+    return quantiles
+
+
+def _splines(values: FloatArray, knots: FloatArray) -> core.conditional.Regressors:
+    # Rounding merges knots that differ only by noise, as the fitted values of one category do.
+    distinct = sorted(set(knots.round(9).tolist()))
+    return core.conditional.splines(values, distinct if len(distinct) > 1 else [distinct[0], distinct[0] + 1])
+
+
+def _unit_variance(levels: FloatArray, shares: FloatArray) -> FloatArray:
+    centred: FloatArray = levels - levels @ shares
+    return centred / (float(np.sqrt(centred**2 @ shares)) or 1.0)

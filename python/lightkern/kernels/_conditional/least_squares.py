@@ -1,0 +1,81 @@
+"""Least squares on a design that is never stored, and that may grow between fits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from lightkern._arrays import FloatArray
+from lightkern._checks import require_memory
+from lightkern._native import core
+
+# C++ keeps a partial sum for each of up to 32 chunks of rows; the factors take a few more.
+_SQUARE_COPIES = 36
+_ROWS_PER_AVERAGED_LEVERAGE = 50
+
+
+def require_width(width: int, what: str, remedy: str) -> None:
+    """Refuse a design whose sums of products cannot fit in memory."""
+    require_memory(8 * _SQUARE_COPIES * width**2, what, remedy)
+
+
+def side_by_side(*columns: FloatArray) -> FloatArray:
+    """Join vectors and matrices into the row-major array that C++ reads."""
+    return np.ascontiguousarray(np.column_stack(columns))
+
+
+def linear_regressors(values: FloatArray) -> core.conditional.Regressors:
+    """An intercept, and the columns themselves."""
+    padded = side_by_side(np.ones(len(values)), values)
+    return core.conditional.products(padded, [(0, column) for column in range(padded.shape[1])])
+
+
+class LeastSquares:
+    """Regressions on one design. Regressors added later cost only their own share."""
+
+    def __init__(self, n_rows: int, ridge: float, n_threads: int) -> None:
+        self.leverage: FloatArray = np.zeros(n_rows)
+        self._ridge = ridge
+        self._n_threads = n_threads
+        self._design: list[core.conditional.Regressors] = []
+        self._gram: FloatArray = np.zeros((0, 0))
+
+    def solve(
+        self, regressors: Sequence[core.conditional.Regressors], targets: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Add `regressors`; return the coefficients, and the triangular U with UUᵀ = (ΦᵀΦ + ridge)⁻¹."""
+        first = len(self._gram)
+        self._design += regressors
+        sums = core.conditional.normal_equations(self._design, targets, first, self._n_threads)
+        width = len(sums)
+        gram = np.zeros((width, width))
+        gram[:first, :first] = self._gram
+        gram[:, first:] = sums[:, : width - first]
+        # The ridge is relative to each regressor's size. One that is zero in every row gets no weight.
+        added = np.arange(first, width)
+        gram[added, added] = np.where(gram[added, added] > 0, gram[added, added] * (1 + self._ridge), 1.0)
+        self._gram = gram
+        factor, failed = lapack.dpotrf(gram.T, lower=True)
+        if failed:
+            raise ValueError(f"the regression on z is singular with ridge={self._ridge:g}; raise ridge")
+        whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
+        return whitener @ (whitener.T @ sums[:, width - first :]), whitener
+
+    def fit(self, regressors: Sequence[core.conditional.Regressors], targets: FloatArray) -> FloatArray:
+        """Add `regressors`, update the leverages, and return the fitted values of `targets`."""
+        first = len(self._gram)
+        coefficients, whitener = self.solve(regressors, targets)
+        n_rows, width = len(targets), len(whitener)
+        # Leverages cost as much as the fit. With so many rows, their mean serves as well.
+        averaged = n_rows > _ROWS_PER_AVERAGED_LEVERAGE * width
+        added = np.ascontiguousarray(whitener[:, width if averaged else first :])
+        fitted = core.conditional.fitted_values(self._design, coefficients, added, self._n_threads)
+        self.leverage += (width - first) / n_rows if averaged else fitted[:, -1]
+        return fitted[:, :-1]
+
+    def residual_scale(self) -> FloatArray:
+        """√(1 − leverage), the factor by which each row's noise shrinks in its residual."""
+        scale: FloatArray = np.sqrt(np.maximum(1 - self.leverage, 1e-4))
+        return scale

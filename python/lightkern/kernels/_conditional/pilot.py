@@ -1,0 +1,95 @@
+"""A rough quadratic fit, which finds the directions of z along which x and y change."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from lightkern._arrays import FloatArray
+from lightkern._native import core
+from lightkern.kernels._conditional.least_squares import LeastSquares, side_by_side
+from lightkern.kernels._conditional.pursuit import pursue_index
+
+_MOST_ROWS = 5000
+_FEWEST_COLUMNS_FOR_PURSUIT = 4
+_SIGNIFICANT_T = 3.0
+_SAME_DIRECTION = 0.995
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """What the fit found."""
+
+    pairs: list[tuple[int, int]]  # the columns whose products deserve a regressor
+    directions: list[FloatArray]  # unit vectors, none along an axis, the most useful first
+    metric: FloatArray  # the mean outer product of the gradients; zero if nothing was found
+
+
+def fit_pilot(coordinates: FloatArray, scores: FloatArray, max_pairs: int, rng: np.random.Generator) -> Pilot:
+    """Fit the level and the spread of each column of `scores` as quadratics in `coordinates`."""
+    if len(scores) > _MOST_ROWS:
+        rows = rng.choice(len(scores), _MOST_ROWS, replace=False)
+        coordinates, scores = coordinates[rows], scores[rows]
+    n_rows, n_columns = coordinates.shape
+    targets = side_by_side(scores, np.abs(scores))
+    targets -= targets.mean(axis=0)
+    pairs = _choose_pairs(coordinates, targets, max_pairs)
+    quadratic = pairs + [(column, column) for column in sorted(set(itertools.chain(*pairs)))]
+    terms = [(column, n_columns) for column in range(n_columns + 1)] + quadratic
+    design = core.conditional.products(side_by_side(coordinates, np.ones(n_rows)), terms)
+    coefficients, whitener = LeastSquares(n_rows, 1e-6, 1).solve([design], targets)
+    fitted = core.conditional.fitted_values([design], coefficients, np.empty((len(terms), 0)), 1)[:, :-1]
+    noise = np.sqrt(np.square(targets - fitted).sum(axis=0) / max(n_rows - len(terms), 1)) + 1e-6
+    coefficients /= noise
+    significant = np.abs(coefficients) > _SIGNIFICANT_T * np.linalg.norm(whitener, axis=1)[:, None]
+
+    def hessian(weights: FloatArray) -> FloatArray:
+        half = np.zeros((n_columns, n_columns))
+        half[[left for left, _ in quadratic], [right for _, right in quadratic]] = weights[n_columns + 1 :]
+        return half + half.T
+
+    # With f(z) = bᵀz + zᵀHz/2 and white z, the gradients' mean outer product is bbᵀ + H².
+    slopes = (coefficients * significant)[:n_columns]
+    hessians = [hessian(weights) for weights in (coefficients * significant).T]
+    curvature = np.sum([each @ each for each in hessians], axis=0)
+    strengths, axes = np.linalg.eigh(curvature)
+    candidates = [*slopes.T[: scores.shape[1]], *(axes * np.sqrt(strengths.clip(0))).T[-2:]]
+    metric = slopes @ slopes.T + curvature
+    if n_columns >= _FEWEST_COLUMNS_FOR_PURSUIT:
+        for target, weights in zip(targets.T[: scores.shape[1]], coefficients.T, strict=False):
+            bends, bend_axes = np.linalg.eigh(hessian(weights))
+            gradient = pursue_index(
+                coordinates, target, [weights[:n_columns], bend_axes[:, np.abs(bends).argmax()]]
+            )
+            candidates.append(gradient)
+            metric += np.outer(gradient, gradient)
+    return Pilot(pairs, _distinct_directions(np.column_stack(candidates)), metric)
+
+
+def _choose_pairs(coordinates: FloatArray, targets: FloatArray, max_pairs: int) -> list[tuple[int, int]]:
+    """All pairs of columns or, if those are too many, the ones whose products follow the targets best."""
+    left, right = np.triu_indices(coordinates.shape[1], 1)
+    if len(left) > max_pairs:
+        squares = np.square(coordinates)
+        evidence = sum(
+            np.square((coordinates.T * target) @ coordinates) / ((squares.T * target**2) @ squares + 1e-12)
+            for target in targets.T
+        )
+        best = np.argsort(-np.asarray(evidence)[left, right].round(6), kind="stable")[:max_pairs]
+        left, right = left[best], right[best]
+    return list(zip(left.tolist(), right.tolist(), strict=True))
+
+
+def _distinct_directions(candidates: FloatArray) -> list[FloatArray]:
+    lengths = np.linalg.norm(candidates, axis=0)
+    directions: list[FloatArray] = []
+    for index in np.argsort(-lengths):
+        if lengths[index] < 0.1:
+            break
+        direction = candidates[:, index] / lengths[index]
+        closest = max([np.abs(direction).max(), *(abs(direction @ other) for other in directions)])
+        if closest < _SAME_DIRECTION:
+            directions.append(direction)
+    return directions

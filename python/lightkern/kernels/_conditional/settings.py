@@ -1,0 +1,55 @@
+"""The checked options of the conditional test."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lightkern._arrays import make_generator
+from lightkern._checks import check_choice, check_integer, check_number, resolve_threads
+from lightkern.kernels._conditional.least_squares import require_width
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None stands for "auto"."""
+
+    method: str
+    published: bool
+    n_components: int | None
+    z_components: int | None
+    gamma: float | str
+    ridge: float
+    seed: int
+    n_threads: int
+
+
+def check_settings(
+    *,
+    method: str = "rcot",
+    regression: str = "adaptive",
+    n_components: int | str = "auto",
+    z_components: int | str = "auto",
+    gamma: float | str = "median",
+    ridge: float = 1e-10,
+    random_state: object = 0,
+    n_threads: int | None = None,
+) -> Settings:
+    """Check the options of `conditional_independence_test`, and fix the seed."""
+    features = None if n_components == "auto" else check_integer('n_components (or "auto")', n_components)
+    z_features = None if z_components == "auto" else check_integer('z_components (or "auto")', z_components)
+    require_width((features or 0) ** 2, f"n_components={features}", "a few dozen are enough")
+    require_width(z_features or 0, f"z_components={z_features}", "a few hundred are enough")
+    rng = make_generator(random_state)
+    seed = int(random_state if isinstance(random_state, int | np.integer) else rng.integers(2**31))
+    return Settings(
+        method=check_choice("method", method, ("rcot", "rcit")),
+        published=check_choice("regression", regression, ("adaptive", "published")) == "published",
+        n_components=features,
+        z_components=z_features,
+        gamma=gamma if gamma == "median" else check_number('gamma (or "median")', gamma, above=0),
+        ridge=check_number("ridge", ridge, above=0),
+        seed=seed,
+        n_threads=resolve_threads(n_threads),
+    )
