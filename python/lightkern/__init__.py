@@ -13,6 +13,7 @@ if _typing.TYPE_CHECKING:
     from lightkern.assignment import TableAssignment as TableAssignment
     from lightkern.assignment import assign_table as assign_table
     from lightkern.assignment import linear_sum_assignment as linear_sum_assignment
+    from lightkern.cli._table import read_table as read_table
     from lightkern.kernels._accumulators import HSICAccumulator as HSICAccumulator
     from lightkern.kernels._accumulators import MMDAccumulator as MMDAccumulator
     from lightkern.kernels._all_pairs import HSICMatrixResult as HSICMatrixResult
@@ -36,6 +37,7 @@ _MODULES = {
     "TableAssignment": "assignment",
     "assign_table": "assignment",
     "linear_sum_assignment": "assignment",
+    "read_table": "cli._table",
     "build_info": "_native",
     "conditional_independence_test": "kernels._conditional.api",
     "HSICAccumulator": "kernels._accumulators",

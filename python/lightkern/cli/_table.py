@@ -1,0 +1,171 @@
+"""Reads tables as people save them."""
+
+import difflib
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+import pandas as pd
+
+from lightkern._checks import check_choice
+from lightkern._text import FilePath, display_name
+from lightkern.cli._table_cells import CellReader, decimal_marks
+from lightkern.cli._table_files import Grid, load
+from lightkern.cli._table_layout import split_header
+
+
+def read_table(
+    path: FilePath,
+    *,
+    names: Sequence[str] | None = None,
+    encoding: str | None = None,
+    ignore: Sequence[str] = (),
+    missing: Collection[str] = (),
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, xlsx, Parquet or .npy file into the DataFrame that the commands see.
+
+    Columns become numbers, times or text, and missing cells NaN. `names` replaces the header; with
+    neither, the columns are "1", "2" and so on. `ignore` lists columns to leave out, and `missing`
+    further spellings of a missing cell. The other arguments are found from the file unless given:
+    `decimal` is "." or ",", and `date_order` is "dmy" or "mdy". Whatever is skipped is reported
+    in a warning, and a cell that is out of place or ambiguous raises a ValueError that names it.
+
+    >>> import pathlib, tempfile, lightkern as lk
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "plants.csv")
+    ...     _ = path.write_text("plant;height\\nfern;0,5\\noak;1.200,5\\nmoss;?\\n")
+    ...     lk.read_table(path)["height"].tolist()
+    [0.5, 1200.5, nan]
+    """
+    table = TableFile(path, names=names, encoding=encoding, header=header, delimiter=delimiter, sheet=sheet)
+    ignored = table.find(_as_list(ignore))
+    kept = [name for name in table.columns if name not in ignored]
+    return table.read(kept, missing=_as_list(missing), decimal=decimal, date_order=date_order)
+
+
+class TableFile:
+    """A table whose columns are named but not yet converted, so a fault in an unused one does no harm."""
+
+    def __init__(
+        self,
+        path: FilePath,
+        *,
+        names: Sequence[str] | None,
+        encoding: str | None,
+        header: bool | None,
+        delimiter: str | None,
+        sheet: str | None,
+    ) -> None:
+        self.name = display_name(path)
+        loaded = load(path, encoding=encoding, delimiter=delimiter, sheet=sheet)
+        self._grid = loaded if isinstance(loaded, Grid) else None
+        if isinstance(loaded, Grid):
+            found, self._cells = split_header(loaded.cells, self.name, header)
+        else:
+            found, self._cells = list(loaded.columns), loaded
+        if self._cells.empty:
+            raise ValueError(f"{self.name} is empty")
+        width = self._cells.shape[1]
+        if names is not None:
+            found = _as_list(names)
+            if len(found) != width:
+                raise ValueError(f"{self.name} has {width} columns, but {len(found)} names were given")
+        elif found is None and header is None:
+            warnings.warn(f"{self.name} has no header, so its columns are numbered from 1", stacklevel=2)
+        self.has_names = found is not None
+        self.columns = self._distinct_names(found or [""] * width)
+        self._cells.columns = self.columns
+
+    def _distinct_names(self, found: Iterable[object]) -> list[str]:
+        names: dict[str, None] = {}
+        for position, given in enumerate(found, 1):
+            name = unique = unicodedata.normalize("NFC", " ".join(str(given).split())) or str(position)
+            while unique in names:
+                unique = f"{unique} ({position})"
+            if unique != name:
+                warnings.warn(f"{self.name} repeats the name {name!r}; one is now {unique!r}", stacklevel=2)
+            names[unique] = None
+        return list(names)
+
+    def row_number(self, position: int) -> int:
+        """Where a row of data lies in the file, counting from 1."""
+        return int(self._cells.index[position] if self._grid else position + 1)
+
+    def find(self, wanted: Iterable[str]) -> list[str]:
+        return find_columns(wanted, self.columns, self.name)
+
+    def read(
+        self, columns: Sequence[str], *, missing: Collection[str], decimal: str | None, date_order: str | None
+    ) -> pd.DataFrame:
+        if decimal is not None:
+            check_choice("decimal", decimal, (".", ","))
+        if date_order is not None:
+            check_choice("date_order", date_order, ("dmy", "mdy"))
+        if self._grid is None:
+            typed = {name: _plain_type(self._cells[name], missing) for name in columns}
+            return pd.DataFrame(typed)
+        reader = CellReader(self.name, decimal, self._usual_decimal(self._grid), date_order, missing)
+        return pd.DataFrame({name: reader.read(self._cells[name]) for name in columns})
+
+    def _usual_decimal(self, grid: Grid) -> str | None:
+        sample = set(self._cells.iloc[:: len(self._cells) // 200 + 1].to_numpy().ravel())
+        votes = Counter(map(decimal_marks, sample))
+        if votes["."] != votes[","]:
+            return "." if votes["."] > votes[","] else ","
+        has_commas = any("," in cell and decimal_marks(cell) for cell in sample)
+        # Semicolons are what spreadsheets write where the decimal mark is a comma.
+        return None if grid.delimiter == ";" or (has_commas and grid.delimiter != ",") else "."
+
+
+def fold(name: str) -> str:
+    """A name without the differences of case and spacing that people do not mean."""
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+
+
+def find_columns(wanted: Iterable[str], columns: Sequence[str], where: str) -> list[str]:
+    """The columns that a user means, by names in any letter case or by one list with commas."""
+    found: list[str] = []
+    for name in wanted:
+        matches = [name] if name in columns else [column for column in columns if fold(column) == fold(name)]
+        if len(matches) > 1:
+            raise ValueError(f"{name!r} could mean {' or '.join(map(repr, matches))}; spell it exactly")
+        if not matches and "," in name:
+            matches = find_columns(filter(None, name.split(",")), columns, where)
+        if not matches:
+            spelling = {fold(column): column for column in columns}
+            close = [spelling[near] for near in difflib.get_close_matches(fold(name), spelling)]
+            hint = "the closest are" if close else "its columns are"
+            listed = ", ".join(map(repr, close or columns[:20])) + (
+                " ..." if not close and columns[20:] else ""
+            )
+            raise ValueError(f"{where} has no column {name!r}; {hint} {listed}")
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def _as_list(values: Iterable[str]) -> list[str]:
+    return [values] if isinstance(values, str) else [str(value) for value in values]
+
+
+def _plain_type(column: pd.Series, missing: Collection[str]) -> pd.Series:
+    """A typed column as numbers, times or labels. Parquet has decimals and dates as Python objects."""
+    kind = pd.api.types.infer_dtype(column)
+    if kind == "decimal":
+        column = column.astype(float)
+    elif kind in ("date", "datetime", "datetime64"):
+        return pd.to_datetime(column, utc=True).dt.tz_localize(None)
+    elif kind in ("timedelta", "timedelta64"):
+        return pd.to_timedelta(column).dt.total_seconds()
+    elif kind not in ("integer", "floating"):
+        column = column.astype(object).map(lambda cell: str(cell).strip(), na_action="ignore")
+        return column.mask(column.isin({"", "?", "NA", *missing})).infer_objects()
+    elif column.hasnans and column.dtype.kind != "f":
+        column = column.astype(float)
+    numbers = pd.to_numeric(pd.Series(list(missing), dtype=object), errors="coerce").dropna()
+    return column.mask(column.isin(numbers)) if len(numbers) else column
