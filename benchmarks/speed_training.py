@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from harness import THREADS, race, report
-from torch_lightrnn import TorchLightRNN
-from torch_lstm import WordLSTM, train_step
 
+from harness import THREADS, race, report
 from lightkern.lightrnn._corpus import TokenStream
 from lightkern.lightrnn._recipe import Settings, choose_recipe, choose_shape
 from lightkern.lightrnn._run_state import RunState
 from lightkern.lightrnn._start import new_network
+from torch_lightrnn import TorchLightRNN
+from torch_lstm import WordLSTM, train_step
 
 LANES, WORDS = 32, 35
 

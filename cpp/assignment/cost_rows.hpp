@@ -47,7 +47,7 @@ class DenseRows final : public CostRows {
   [[nodiscard]] Entry entry(Index row, Index column) const override { return {0, costs_(row, column)}; }
 
  private:
-  static constexpr Index kWidth = 128;
+  static constexpr Index kWidth = 64;
   ConstMatrixView<double> costs_;
   Values zeros_;
 };

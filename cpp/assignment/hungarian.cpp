@@ -10,6 +10,7 @@ namespace lightkern {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr Index kWorkOfSettling = 8;
 
 // Lowers each distance to (value + price) + offset, and returns the least of them. The innermost
 // loop of the solver: Eigen's expressions would take two passes for it.
@@ -35,27 +36,29 @@ double relax_block(const double* values, const double* prices, double offset, do
 
 }  // namespace
 
-Hungarian::Hungarian(CostRows& costs) : costs_(costs), block_minima_(costs.n_blocks()) {
+Hungarian::Hungarian(CostRows& costs) : costs_(costs), shortlists_(costs), block_minima_(costs.n_blocks()) {
   restart(Values::Zero(costs.n_columns()));
 }
 
 void Hungarian::restart(const Values& prices) {
   prices_ = open_prices_ = prices;
+  shortlists_ = Shortlists(costs_);
   column_of_row_.assign(costs_.n_rows(), kNone);
   row_of_column_.assign(costs_.n_columns(), kNone);
   free_columns_.resize(costs_.n_columns());
   std::iota(free_columns_.begin(), free_columns_.end(), 0);
 }
 
-bool Hungarian::solve(Index budget) {
+bool Hungarian::solve(double budget) {
+  work_ = 0;
   for (Index row = 0; row < costs_.n_rows(); ++row) {
     if (column_of_row_[row] == kNone) {
-      if (budget < 0) {
+      if (static_cast<double>(work_) > budget * static_cast<double>(costs_.n_blocks())) {
         return false;
       }
+      check_cancelled();
       search(row);
       augment();
-      budget -= static_cast<Index>(visits_.size());
     }
   }
   return true;
@@ -66,22 +69,54 @@ void Hungarian::search(Index root) {
   distances_.setConstant(costs_.n_columns(), kInfinity);
   visits_.assign(1, {root, 0});
   settled_.clear();
+  deferred_.clear();
+  block_minima_.setConstant(kInfinity);
   for (;;) {
-    check_cancelled();
-    relax(visits_.back());
+    relax_shortlist(visits_.back());
+    while (!deferred_.empty() && deferred_.front().bound <= block_minima_.minCoeff()) {
+      std::pop_heap(deferred_.begin(), deferred_.end());
+      relax_row(deferred_.back().visit);
+      deferred_.pop_back();
+    }
     const Settled next = nearest(settled_.empty() ? kInfinity : settled_.back().distance);
     settled_.push_back(next);
     const Index row = row_of_column_[next.column];
     if (row == kNone) {
       return;
     }
-    distances_[next.column] = open_prices_[next.column] = kInfinity;
+    settle(next);
     const auto [block_cost, value] = costs_.entry(row, next.column);
     visits_.push_back({row, next.distance - (block_cost + value + prices_[next.column])});
   }
 }
 
-void Hungarian::relax(const Visit& visit) {
+void Hungarian::settle(const Settled& next) {
+  distances_[next.column] = open_prices_[next.column] = kInfinity;
+  const Index block = next.column / costs_.block_width();
+  const Index first = block * costs_.block_width();
+  block_minima_[block] =
+      distances_.segment(first, std::min(costs_.block_width(), costs_.n_columns() - first)).minCoeff();
+  work_ += kWorkOfSettling;
+}
+
+void Hungarian::relax_shortlist(const Visit& visit) {
+  const Shortlists::List& list = shortlists_.visit(visit.row);
+  for (const auto& [column, cost] : list.candidates) {
+    const double distance = (cost.value + open_prices_[column]) + (visit.offset + cost.block_cost);
+    if (distance < distances_[column]) {
+      distances_[column] = distance;
+      double& minimum = block_minima_[column / costs_.block_width()];
+      minimum = std::min(minimum, distance);
+    }
+  }
+  if (list.threshold < kInfinity) {
+    deferred_.push_back({list.threshold + visit.offset, visit});
+    std::push_heap(deferred_.begin(), deferred_.end());
+  }
+}
+
+void Hungarian::relax_row(const Visit& visit) {
+  check_cancelled();
   const CostRows::Row row = costs_.row(visit.row);
   const Index width = costs_.block_width();
   for (Index block = 0; block < block_minima_.size(); ++block) {
@@ -90,6 +125,8 @@ void Hungarian::relax(const Visit& visit) {
                                        visit.offset + row.block_costs[block], &distances_[first],
                                        std::min(width, costs_.n_columns() - first));
   }
+  work_ += block_minima_.size();
+  shortlists_.renew(visit.row, row, prices_);
 }
 
 Hungarian::Settled Hungarian::nearest(double last_distance) const {

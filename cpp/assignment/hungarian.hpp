@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "assignment/cost_rows.hpp"
+#include "assignment/shortlists.hpp"
 
 namespace lightkern {
 
@@ -11,17 +11,15 @@ namespace lightkern {
 // There are no more rows than columns, and +infinity forbids a pair.
 class Hungarian {
  public:
-  static constexpr Index kUnlimited = std::numeric_limits<Index>::max();
-
   explicit Hungarian(CostRows& costs);
 
   // Starts again from prices that are nearly right. Only for a square problem: in any other the
   // columns left over must be the cheapest, which only equal prices ensure.
   void restart(const Values& prices);
 
-  // Matches the rows that remain, unless that takes more than about `budget` scans of a row.
+  // Matches the rows that remain, unless that takes more work than `budget` scans of a row.
   // Returns whether it finished; throws if no complete matching exists.
-  bool solve(Index budget = kUnlimited);
+  bool solve(double budget = std::numeric_limits<double>::infinity());
 
   [[nodiscard]] const Indexes& columns() const { return column_of_row_; }
 
@@ -39,13 +37,23 @@ class Hungarian {
     double distance;
   };
 
+  // A visit whose columns beyond the shortlist lie at `bound` or further.
+  struct Deferred {
+    double bound;
+    Visit visit;
+    bool operator<(const Deferred& other) const { return bound > other.bound; }
+  };
+
   void search(Index root);
-  void relax(const Visit& visit);
+  void relax_shortlist(const Visit& visit);
+  void relax_row(const Visit& visit);
+  void settle(const Settled& next);
   [[nodiscard]] Settled nearest(double last_distance) const;
   [[nodiscard]] Index predecessor(Index settled_index) const;
   void augment();
 
   CostRows& costs_;
+  Shortlists shortlists_;
   Values prices_;
   Values open_prices_;  // infinite for settled columns, which takes them out of every scan
   Values distances_;
@@ -55,6 +63,8 @@ class Hungarian {
   Indexes free_columns_;
   std::vector<Visit> visits_;
   std::vector<Settled> settled_;
+  std::vector<Deferred> deferred_;  // a heap, nearest first
+  Index work_ = 0;                  // in blocks scanned
 };
 
 }  // namespace lightkern

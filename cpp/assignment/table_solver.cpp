@@ -13,7 +13,7 @@ constexpr double kSmallProblem = 1e8;
 // Each of its scans visits every cell, so in a larger table the auction finishes sooner.
 constexpr Index kLargestHungarianTable = 40'000;
 constexpr double kHandOverTolerance = 1e-6;
-constexpr Index kScansPerCell = 6;
+constexpr double kScansPerCell = 6;
 
 template <typename T>
 TableSolution exact_solution(const StoredLosses<T>& losses, Indexes cells) {
@@ -38,7 +38,8 @@ std::optional<TableSolution> solve_from_auction(const StoredLosses<T>& losses, c
     TableRows<T> rows(losses, /*square=*/true);
     Hungarian hungarian(rows);
     hungarian.restart(scaling.prices());
-    if (hungarian.solve(kScansPerCell * losses.n_cells())) return exact_solution(losses, hungarian.columns());
+    if (hungarian.solve(kScansPerCell * static_cast<double>(losses.n_cells())))
+      return exact_solution(losses, hungarian.columns());
   }
   // Wide ties make augmenting paths slow to find, but cost the auction nothing.
   return scaling.refine(0);

@@ -49,7 +49,7 @@ def linear_sum_assignment(
     costs = (given.T if is_tall else given).astype(np.float64, order="C", casting="safe", copy=bool(maximize))
     if maximize:
         np.negative(costs, out=costs)
-    matched = core.assignment.dense(np.require(costs, requirements="A"))
+    matched = core.assignment.dense(np.require(costs, requirements=["A"]))
     if not is_tall:
         return np.arange(len(matched), dtype=np.int64), matched
     order = np.argsort(matched)
@@ -75,8 +75,8 @@ def assign_table(
     _check_table_size(by_row.shape[1], by_column.shape[1])
     dtype = np.float32 if by_row.dtype == by_column.dtype == np.float32 else np.float64
     solution = core.assignment.table(
-        np.require(by_row, dtype, "CA"),
-        np.require(by_column, dtype, "CA"),
+        np.require(by_row, dtype, ["C", "A"]),
+        np.require(by_column, dtype, ["C", "A"]),
         tolerance,
         resolve_threads(n_threads),
     )
@@ -98,9 +98,9 @@ def _assign_factored(
     """
     _check_table_size(len(row_vectors), len(column_vectors))
     solution = core.assignment.factored(
-        np.require(features, np.float32, "CA"),
-        np.require(row_vectors, np.float32, "CA"),
-        np.require(column_vectors, np.float32, "CA"),
+        np.require(features, np.float32, ["C", "A"]),
+        np.require(row_vectors, np.float32, ["C", "A"]),
+        np.require(column_vectors, np.float32, ["C", "A"]),
         stay
         and (np.asarray(stay[0], np.int64), np.asarray(stay[1], np.int64), np.asarray(stay[2], np.float32)),
         check_number("tolerance", tolerance, at_least=0),

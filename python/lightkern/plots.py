@@ -167,7 +167,8 @@ def _exact_kernel(rows: np.ndarray, features: lk.RandomFourierFeatures) -> Any:
 
 def _new_axes(width: float, height: float) -> Axes:
     pyplot = import_extra("matplotlib.pyplot", "plot")
-    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    ax: Axes = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    return ax
 
 
 def _shorten(name: str) -> str:

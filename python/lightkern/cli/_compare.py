@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     options.check(arguments)
     tables = [options.open_table(path, arguments) for path in (arguments.first, arguments.second)]
-    matched, left_out = _match_columns(*tables, ignore=arguments.ignore)
+    matched, left_out = _match_columns(tables[0], tables[1], arguments.ignore)
     first = options.read_columns(tables[0], list(matched), arguments, arguments.random_state)
     second = options.read_columns(tables[1], list(matched.values()), arguments, arguments.random_state + 1)
     second.columns = first.columns
@@ -76,7 +76,7 @@ def _match_columns(
     matched = {name: name if name in second.columns else spare.pop(fold(name), "") for name in first.columns}
     if not any(matched.values()):
         raise ValueError(
-            f"{first.name} and {second.name} share no column name; pass --names to match their columns by position"
+            f"{first.name} and {second.name} share no column name; pass --names to match by position"
         )
     unmatched = {name: first.name for name, other in matched.items() if not other}
     unmatched |= {name: second.name for name in second.columns if name not in matched.values()}

@@ -94,7 +94,7 @@ class CellReader:
         if len(strays) and (is_rare or (len(strays) <= 5 and fits.sum() > 12)):
             remedy = "correct it, list it under --missing, or --ignore the column"
             self._refuse(strays, f"is not a {kind}, unlike the rest of the column; {remedy}")
-        return strays.empty
+        return len(strays) == 0
 
     def _numbers(self, cells: pd.Series, marks: pd.Series) -> pd.Series:
         certain = marks[marks.str.len() == 1]

@@ -49,7 +49,7 @@ COSTS = {
 
 @pytest.mark.parametrize("kind", COSTS)
 @pytest.mark.parametrize(
-    "shape", [(0, 0), (0, 3), (3, 0), (1, 1), (10, 20), (20, 10), (137, 301), (420, 420)]
+    "shape", [(0, 0), (0, 3), (3, 0), (1, 1), (10, 20), (20, 10), (137, 701), (520, 520)]
 )
 def test_cost_equals_scipys(kind, shape):
     costs = COSTS[kind](np.random.default_rng(0), shape)
@@ -75,7 +75,7 @@ def test_ties_and_forbidden_pairs_as_scipy(costs):
 @pytest.mark.parametrize("allowed", [0.005, 0.03, 0.5])
 def test_large_matrices_with_forbidden_pairs(allowed):
     rng = np.random.default_rng(1)
-    assert_as_scipy(np.where(rng.random((400, 400)) < allowed, COSTS["geometric"](rng, (400, 400)), INF))
+    assert_as_scipy(np.where(rng.random((600, 600)) < allowed, COSTS["geometric"](rng, (600, 600)), INF))
 
 
 def test_forbidden_pairs_are_avoided():

@@ -102,7 +102,9 @@ def test_missing_rows_are_dropped_pair_by_pair_and_counted(run):
     frame.loc[:29, "x"] = "?"
     frame.loc[20:59, "group"] = " ?"
     result, notes = run("independence", frame, "--json")
-    counts = [pair(result, *names)["n_samples"] for names in (("x", "echo"), ("x", "group"), ("echo", "noise"))]
+    counts = [
+        pair(result, *names)["n_samples"] for names in (("x", "echo"), ("x", "group"), ("echo", "noise"))
+    ]
     assert counts == [270, 240, 300]
     assert "30 in 'x', 40 in 'group'" in notes
 

@@ -1,0 +1,143 @@
+"""The assignment solvers beside SciPy and lap. Name parts to run only those; `million` must be named."""
+
+import argparse
+import math
+import resource
+import time
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+import lightkern as lk
+from harness import RESULTS, THREADS, data_path, race, report, save
+from lightkern.assignment import _assign_factored
+from lightkern.lightrnn import _allocation, _corpus, _recipe, _sources, _tokenizers, _training
+
+# Features, row vectors and column vectors, whose products are the losses.
+Factors = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def synthetic_losses(n_words: int, width: int = 64) -> Factors:
+    """Losses that scale with Zipf counts, where the words fall into topics and mostly want the same cells."""
+    rng = np.random.default_rng(0)
+    side = math.isqrt(n_words - 1) + 1
+    counts = np.ceil(max(1e5, n_words / 3) / np.arange(1, n_words + 1, dtype=np.float32))[:, None]
+    features = rng.standard_normal((n_words, width), np.float32)
+    features *= 0.4 + 1 / np.sqrt(counts)
+    topics = rng.standard_normal(width, np.float32) + 0.7 * rng.standard_normal((30, width), np.float32)
+    features += topics[rng.zipf(1.5, n_words) % len(topics)]
+    features[:, 0] = 1
+    features *= counts
+    rows, columns = rng.standard_normal((2, side, width), np.float32) / math.sqrt(width)
+    rows[:, 0] = columns[:, 0] = math.log(side) + 1
+    return features, rows, columns / 2
+
+
+def trained_losses(corpus: str, n_words: int) -> Factors:
+    """The losses at the first reallocation of a short training from a random table, frequent words first."""
+    kept = RESULTS / f"losses_{n_words}.npz"
+    if not kept.exists():
+        reader = _sources.Reader(_tokenizers.Tokenizer())
+        vocabulary, text = _corpus.read_training_corpus(
+            data_path(corpus), reader, min_count=1, max_vocabulary=n_words
+        )
+        settings = _recipe.Settings(
+            hidden_size=48, epochs=1, allocation="random", reallocations=0, dedicated_words=0
+        )
+        network, _ = _training.train(
+            settings, text, None, words=vocabulary.words, max_steps=2000, n_threads=THREADS
+        )
+        losses = _allocation.placement_losses(network, text, THREADS)
+        RESULTS.mkdir(parents=True, exist_ok=True)
+        np.savez(kept, losses.features[np.argsort(losses.words)], losses.row_vectors, losses.column_vectors)
+    features, rows, columns = np.load(kept).values()
+    return features, rows, columns
+
+
+def tabulate(factors: Factors) -> tuple[np.ndarray, np.ndarray]:
+    features, rows, columns = factors
+    return features @ rows.T, features @ columns.T
+
+
+def require_same(ours: float, theirs: float) -> None:
+    if not math.isclose(ours, theirs, rel_tol=1e-12):
+        raise AssertionError(f"the optimum differs: {ours!r} against {theirs!r}")
+
+
+def race_dense(kind: str, costs: np.ndarray) -> None:
+    import lap
+
+    found = {}
+    ours, *theirs = race(
+        lambda: found.update(ours=lk.linear_sum_assignment(costs)[1]),
+        lambda: found.update(SciPy=linear_sum_assignment(costs)[1]),
+        lambda: found.update(lap=lap.lapjv(costs, return_cost=False)[0]),
+        repeats=2,
+    )
+    totals = {name: costs[np.arange(len(costs)), columns].sum() for name, columns in found.items()}
+    require_same(totals["ours"], totals["SciPy"])
+    require_same(totals["ours"], totals["lap"])
+    seconds, peer = min(zip(theirs, ("SciPy", "lap"), strict=True))
+    report(f"linear_sum_assignment, 3,000 × 3,000, {kind}", peer, ours, seconds, target=1.2)
+
+
+def dense() -> None:
+    rng = np.random.default_rng(0)
+    race_dense("uniform", rng.random((3000, 3000)))
+    race_dense("geometric", cdist(*rng.random((2, 3000, 2))))
+
+
+def race_exact(kind: str, factors: Factors) -> None:
+    row_loss, column_loss = tabulate(factors)
+    (ours,) = race(lambda: lk.assign_table(row_loss, column_loss))
+    costs = (row_loss[:, :, None].astype(float) + column_loss[:, None, :]).reshape(len(row_loss), -1)
+    start = time.perf_counter()
+    matching = linear_sum_assignment(costs)  # once, as it is slow
+    theirs = time.perf_counter() - start
+    require_same(lk.assign_table(row_loss, column_loss).cost, costs[matching].sum())
+    report(f"assign_table, 10,000 words, exact, {kind}", "SciPy", ours, theirs, target=10)
+
+
+def time_alone(work: str, solve: Callable[[], lk.TableAssignment]) -> None:
+    start = time.perf_counter()
+    result = solve()
+    seconds, gap = time.perf_counter() - start, result.gap / abs(result.cost)
+    print(f"{work}: {seconds:.3g} s; gap {gap:.2g} of the cost", flush=True)
+    save("assignment", {"work": work, "seconds": seconds, "gap": gap})
+
+
+def time_table(kind: str, factors: Factors, tolerance: float) -> None:
+    losses = tabulate(factors)
+    work = f"assign_table, {len(losses[0]):,} words, tolerance {tolerance:g}, {kind}"
+    time_alone(work, lambda: lk.assign_table(*losses, tolerance=tolerance))
+
+
+def loose() -> None:
+    for corpus, n_words in (("ptb/ptb.train.txt", 10_000), ("ruslit/train.txt.gz", 100_000)):
+        time_table("synthetic", synthetic_losses(n_words), 1e-3)
+        time_table("trained", trained_losses(corpus, n_words), 1e-3)
+
+
+def million() -> None:
+    factors = synthetic_losses(1_000_000, 260)
+    time_alone(
+        "1,000,000 words, 260 features, tolerance 0.01", lambda: _assign_factored(*factors, tolerance=1e-2)
+    )
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+
+
+PARTS = {
+    "dense": dense,
+    "loose": loose,
+    "exact-trained": lambda: race_exact("trained", trained_losses("ptb/ptb.train.txt", 10_000)),
+    "exact-synthetic": lambda: race_exact("synthetic", synthetic_losses(10_000)),
+    "million": million,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    for part in parser.parse_args().parts or [name for name in PARTS if name != "million"]:
+        PARTS[part]()
