@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -29,9 +30,11 @@ def write_model(path: FilePath, trained: Trained, arguments: Mapping[str, Any], 
     """Save a model, with the constructor's `arguments` that trained it."""
     if quantize is not None:
         check_choice("quantize (or None)", quantize, ("int8",))
+    table, n_dedicated = trained.network.table, trained.network.shape.n_dedicated
     tensors: dict[str, NDArray[Any]] = {
         "vocabulary": np.frombuffer(trained.vocabulary.to_bytes(), np.uint8),
-        "table": trained.network.table,
+        "dedicated": table[:n_dedicated, 0],
+        "table": table[n_dedicated:],
     }
     for name, weights in trained.network.named_weights().items():
         if quantize and weights.ndim == 2 and weights.size:
@@ -55,9 +58,7 @@ def read_model(path: FilePath) -> tuple[Trained, dict[str, Any]]:
         raise ValueError(f"{os.fspath(path)} is a training checkpoint, not a model: resume training from it")
     try:
         vocabulary = Vocabulary.from_bytes(tensors.pop("vocabulary").tobytes())
-        table = tensors.pop("table")
-        if np.count_nonzero(table >= 0) != len(vocabulary):
-            raise ValueError("its table and its vocabulary differ in size")
+        table = _whole_table(tensors.pop("dedicated"), tensors.pop("table"), len(vocabulary))
         weights = {name: _to_float(name, tensors) for name in tensors if not name.endswith(_SCALE)}
         network = Network.from_named(Shape(**content["shape"]), table, weights)
         history = [dict(record) for record in content["history"]]
@@ -66,6 +67,17 @@ def read_model(path: FilePath) -> tuple[Trained, dict[str, Any]]:
     except (ValueError, TypeError, KeyError, OverflowError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{os.fspath(path)} is not a valid lightkern model: {cause}") from None
+
+
+def _whole_table(dedicated: NDArray[Any], shared: NDArray[Any], n_words: int) -> NDArray[Any]:
+    """Give each dedicated word back its row, whose empty cells the file leaves out."""
+    if dedicated.ndim != 1 or shared.ndim != 2 or len(dedicated) + np.count_nonzero(shared >= 0) != n_words:
+        raise ValueError("its table does not fit its vocabulary")
+    if not 1 <= shared.shape[1] <= 4 * math.sqrt(n_words):
+        raise ValueError(f"its table claims {shared.shape[1]:,} columns for {n_words:,} words")
+    return np.vstack(
+        [np.pad(dedicated[:, None], [(0, 0), (0, shared.shape[1] - 1)], constant_values=-1), shared]
+    )
 
 
 def _to_int8(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
@@ -81,4 +93,4 @@ def _to_float(name: str, tensors: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
     scale = tensors[name + _SCALE]
     if stored.ndim != 2 or scale.shape != stored.shape[:1]:
         raise ValueError(f"{name} needs one scale for each row")
-    return stored * scale[:, None]
+    return np.asarray(stored * scale[:, None])

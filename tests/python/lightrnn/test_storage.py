@@ -111,6 +111,9 @@ def test_a_newer_file_asks_for_an_upgrade(model, tmp_path, monkeypatch):
         lambda tensors, content: tensors.update(table=tensors["table"] * 1000),
         lambda tensors, content: tensors.update(table=np.minimum(tensors["table"], 0)),
         lambda tensors, content: tensors.update(table=tensors["table"].ravel()),
+        lambda tensors, content: tensors.update(
+            dedicated=np.arange(content["shape"]["n_words"]), table=np.empty((0, 10**12), "i4")
+        ),
         lambda tensors, content: tensors.update(vocabulary=tensors["vocabulary"][:-9]),
         lambda tensors, content: tensors.update(
             {k: v * np.nan for k, v in tensors.items() if v.dtype == "f4"}
@@ -152,3 +155,10 @@ def test_saving_keeps_a_link_and_its_files_permissions(model, saved, tmp_path):
     ]:
         with pytest.raises(OSError, match=cause):
             model.save(path)
+
+
+def test_a_file_of_the_first_format_still_loads():
+    model = lk.LightRNN.load(FIXTURE)
+    assert model.vocabulary_[:4] == ("</s>", "<unk>", "the", ".")
+    # The value comes from the NumPy reader in docs/file-format.md.
+    assert model.score("The café sat on a mat.", unknown_penalty=0) == pytest.approx(-10.27081, abs=1e-4)
