@@ -23,27 +23,27 @@ Index draw(Index count, const LogWeight& log_weight, std::mt19937_64& random) {
 }
 
 // Exact only at temperature 1, as tempering does not factor over the two softmaxes.
-Word draw_row_then_column(const Predictor& predictor, State state, std::mt19937_64& random) {
+Word draw_row_then_column(const Predictor& predictor, Forecast forecast, std::mt19937_64& random) {
   const WordTable& table = predictor.model().table();
-  const Matrix<float> of_row = predictor.row_log_probs(state);
+  const Matrix<float>& of_row = forecast.row_log_probs;
   const auto row = static_cast<Symbol>(draw(of_row.size(), of_row, random));
   if (!table.expects_column(row)) return table.word_at(row, 0);
-  const Matrix<float> of_column = predictor.enter_rows(state, &row);
+  const Matrix<float> of_column = predictor.enter_rows(forecast.lstm, &row);
   return table.word_at(row, draw(of_column.size(), of_column, random));
 }
 
-Word draw_word(const Predictor& predictor, const State& state, const Sampling& sampling,
+Word draw_word(const Predictor& predictor, const Forecast& forecast, const Sampling& sampling,
                std::mt19937_64& random) {
   const auto allowed = [&](Word word) { return word != sampling.banned; };
   const double temperature = sampling.temperature;
-  if (temperature == 0) return predictor.top_words(state, 1, allowed).front().word;
+  if (temperature == 0) return predictor.top_words(forecast, 1, allowed).front().word;
   if (temperature == 1) {
     // Redrawing a banned word from the others, below, keeps their proportions.
-    if (const Word word = draw_row_then_column(predictor, state, random); allowed(word)) return word;
+    if (const Word word = draw_row_then_column(predictor, forecast, random); allowed(word)) return word;
   }
   std::vector<ScoredWord> candidates;
   double best = -std::numeric_limits<double>::infinity();
-  predictor.search(state, allowed, [&](ScoredWord found) {
+  predictor.search(forecast, allowed, [&](ScoredWord found) {
     candidates.push_back(found);
     best = std::max(best, found.log_prob);
     return best - kNegligible * temperature;
@@ -60,10 +60,11 @@ std::vector<Word> generate(const Predictor& predictor, State state, const Sampli
   std::mt19937_64 random(sampling.seed);
   std::vector<Word> words;
   while (static_cast<Index>(words.size()) < sampling.max_words) {
-    const Word word = draw_word(predictor, state, sampling, random);
+    const Forecast forecast = predictor.forecast(state);
+    const Word word = draw_word(predictor, forecast, sampling, random);
     if (word == kEndMark) break;
     words.push_back(word);
-    predictor.read(state, word);
+    state = predictor.score(forecast, word).second;
   }
   return words;
 }

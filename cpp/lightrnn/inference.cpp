@@ -1,6 +1,7 @@
 #include "lightrnn/inference.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -21,64 +22,62 @@ void check_word(const WordTable& table, Word word) {
   require(0 <= word && word < table.n_words(), "no such word");
 }
 
+// Searching and sampling rely on an order, which a NaN breaks.
+void check_numbers(const Matrix<float>& log_probs) {
+  require(!std::isnan(log_probs.sum()), "the state or the weights hold numbers that are not finite");
+}
+
 }  // namespace
 
-Predictor::Predictor(const Model& model) : model_(model), start_(State::Zero(1, model.state_size())) {
-  const Symbol symbol = model.table().start_symbol();
-  model.advance(&symbol, start_);
+State Predictor::start() const {
+  return {Matrix<float>::Zero(1, model_.state_size()), model_.table().start_symbol()};
 }
 
-void Predictor::read(State& state, Word word) const {
+State Predictor::read(State state, Word word) const {
   check_word(model_.table(), word);
+  model_.advance(&state.unread, state.lstm);
   const Symbol row = model_.table().row(word);
-  if (model_.table().expects_column(row)) model_.advance(&row, state);
-  finish_word(state, word);
+  if (model_.table().expects_column(row)) model_.advance(&row, state.lstm);
+  return finish_word(std::move(state.lstm), word);
 }
 
-double Predictor::score(State& state, Word word) const {
+Forecast Predictor::forecast(State state) const {
+  Forecast forecast{std::move(state.lstm), Matrix<float>(1, model_.shape().n_rows)};
+  model_.advance(&state.unread, forecast.lstm);
+  model_.row_log_probs(forecast.lstm, forecast.row_log_probs);
+  check_numbers(forecast.row_log_probs);
+  return forecast;
+}
+
+std::pair<double, State> Predictor::score(const Forecast& forecast, Word word) const {
   const WordTable& table = model_.table();
   check_word(table, word);
   const Symbol row = table.row(word);
-  double log_prob = row_log_probs(state)(row);
-  if (table.expects_column(row)) log_prob += enter_rows(state, &row)(table.column(word));
-  finish_word(state, word);
-  return log_prob;
+  Matrix<float> lstm = forecast.lstm;
+  double log_prob = forecast.row_log_probs(row);
+  if (table.expects_column(row)) log_prob += enter_rows(lstm, &row)(table.column(word));
+  return {log_prob, finish_word(std::move(lstm), word)};
 }
 
-// Reads the word's last symbol.
-void Predictor::finish_word(State& state, Word word) const {
+State Predictor::finish_word(Matrix<float> lstm, Word word) const {
   check_cancelled();
-  if (word == kEndMark) {
-    state = start_;
-    return;
-  }
-  const WordTable& table = model_.table();
-  const Symbol row = table.row(word);
-  const Symbol last = table.expects_column(row) ? table.column_symbol(table.column(word)) : row;
-  model_.advance(&last, state);
+  return word == kEndMark ? start() : State{std::move(lstm), last_symbol(model_.table(), word)};
 }
 
-Matrix<float> Predictor::row_log_probs(const State& state) const {
-  Matrix<float> log_probs(1, model_.shape().n_rows);
-  model_.row_log_probs(state, log_probs);
-  require(log_probs.allFinite(), "the model's weights are so large that its scores overflow");
+Matrix<float> Predictor::enter_rows(Matrix<float>& lstm, const Symbol* rows) const {
+  Matrix<float> log_probs(lstm.rows(), model_.shape().n_columns);
+  model_.advance(rows, lstm);
+  model_.column_log_probs(lstm, rows, log_probs);
+  check_numbers(log_probs);
   return log_probs;
 }
 
-Matrix<float> Predictor::enter_rows(Matrix<float>& states, const Symbol* rows) const {
-  Matrix<float> log_probs(states.rows(), model_.shape().n_columns);
-  model_.advance(rows, states);
-  model_.column_log_probs(states, rows, log_probs);
-  require(log_probs.allFinite(), "the model's weights are so large that its scores overflow");
-  return log_probs;
-}
-
-void Predictor::search(const State& state, const std::function<bool(Word)>& allowed,
+void Predictor::search(const Forecast& forecast, const std::function<bool(Word)>& allowed,
                        const std::function<double(ScoredWord)>& visit) const {
   const WordTable& table = model_.table();
   const Index n_columns = model_.shape().n_columns;
   const auto is_wanted = [&](Word word) { return word != kEmpty && allowed(word); };
-  const Matrix<float> of_row = row_log_probs(state);
+  const Matrix<float>& of_row = forecast.row_log_probs;
   std::vector<Symbol> unseen(of_row.size()), batch;
   std::iota(unseen.begin(), unseen.end(), 0);
   const auto is_less_likely = [&](Symbol first, Symbol second) { return of_row(first) < of_row(second); };
@@ -100,7 +99,7 @@ void Predictor::search(const State& state, const std::function<bool(Word)>& allo
       }
     }
     if (batch.empty()) return;
-    Matrix<float> states = state.replicate(static_cast<Index>(batch.size()), 1);
+    Matrix<float> states = forecast.lstm.replicate(static_cast<Index>(batch.size()), 1);
     const Matrix<float> of_column = enter_rows(states, batch.data());
     for (Index index = 0; index < states.rows(); ++index) {
       for (Index column = 0; column < n_columns; ++column) {
@@ -112,10 +111,10 @@ void Predictor::search(const State& state, const std::function<bool(Word)>& allo
   }
 }
 
-Vector<double> Predictor::word_log_probs(const State& state) const {
+Vector<double> Predictor::word_log_probs(const Forecast& forecast) const {
   Vector<double> log_probs(model_.shape().n_words);
   search(
-      state, [](Word) { return true; },
+      forecast, [](Word) { return true; },
       [&](ScoredWord found) {
         log_probs(found.word) = found.log_prob;
         return kAnything;
@@ -123,11 +122,11 @@ Vector<double> Predictor::word_log_probs(const State& state) const {
   return log_probs;
 }
 
-std::vector<ScoredWord> Predictor::top_words(const State& state, Index k,
+std::vector<ScoredWord> Predictor::top_words(const Forecast& forecast, Index k,
                                              const std::function<bool(Word)>& allowed) const {
   require(k > 0, "k must be at least 1");
   std::vector<ScoredWord> best;  // a heap, with the worst of them in front
-  search(state, allowed, [&](ScoredWord found) {
+  search(forecast, allowed, [&](ScoredWord found) {
     best.push_back(found);
     std::push_heap(best.begin(), best.end(), is_better);
     if (static_cast<Index>(best.size()) > k) {

@@ -8,8 +8,18 @@
 // One sentence at a time: reading words, and asking what comes next. Probabilities are natural logs.
 namespace lightkern::lightrnn {
 
-// The LSTM between two words: 1 × state size.
-using State = Matrix<float>;
+// The LSTM between two words, with the last word's last symbol still unread. A beam search drops
+// most of the states that it makes, so that step waits until something is to follow.
+struct State {
+  Matrix<float> lstm;  // 1 × state size
+  Symbol unread = 0;
+};
+
+// A state made ready for its next word. One forecast serves any number of candidates.
+struct Forecast {
+  Matrix<float> lstm;           // 1 × state size
+  Matrix<float> row_log_probs;  // 1 × R
+};
 
 struct ScoredWord {
   Word word;
@@ -19,36 +29,40 @@ struct ScoredWord {
 // It never changes, so many threads may share it. The model must outlive it.
 class Predictor {
  public:
-  explicit Predictor(const Model& model);
+  explicit Predictor(const Model& model) : model_(model) {}
 
   const Model& model() const { return model_; }
-  const State& start() const { return start_; }
 
-  // Both move `state` past `word`. After the end mark, that is the start state.
-  void read(State& state, Word word) const;
-  double score(State& state, Word word) const;
+  // Before a sentence, and again after each end mark.
+  State start() const;
+  State read(State state, Word word) const;
 
+  Forecast forecast(State state) const;
+  // The log probability of `word`, and the state after it.
+  std::pair<double, State> score(const Forecast& forecast, Word word) const;
   // One value for each word.
-  Vector<double> word_log_probs(const State& state) const;
-
-  // Exactly the k likeliest words for which `allowed` is true, best first. Ties go to the lower index.
-  std::vector<ScoredWord> top_words(const State& state, Index k,
+  Vector<double> word_log_probs(const Forecast& forecast) const;
+  // Exactly the k likeliest allowed words, best first. Ties go to the lower index.
+  std::vector<ScoredWord> top_words(const Forecast& forecast, Index k,
                                     const std::function<bool(Word)>& allowed) const;
 
   // Calls `visit` for the allowed words of each row, likeliest rows first. `visit` returns the least
   // log probability still of interest; as no word is likelier than its row, rows below it are skipped.
-  void search(const State& state, const std::function<bool(Word)>& allowed,
+  void search(const Forecast& forecast, const std::function<bool(Word)>& allowed,
               const std::function<double(ScoredWord)>& visit) const;
 
-  Matrix<float> row_log_probs(const State& state) const;
-  // Each state reads its row, and the result holds that row's column log probabilities.
-  Matrix<float> enter_rows(Matrix<float>& states, const Symbol* rows) const;
+  // Each row of `lstm` reads one of `rows`, and the result holds that row's column log probabilities.
+  Matrix<float> enter_rows(Matrix<float>& lstm, const Symbol* rows) const;
 
  private:
-  void finish_word(State& state, Word word) const;
+  State finish_word(Matrix<float> lstm, Word word) const;
 
   const Model& model_;
-  State start_;
 };
+
+// The symbol that ends a word's spelling: its column, or the row of a dedicated word.
+inline Symbol last_symbol(const WordTable& table, Word word) {
+  return table.expects_column(table.row(word)) ? table.column_symbol(table.column(word)) : table.row(word);
+}
 
 }  // namespace lightkern::lightrnn

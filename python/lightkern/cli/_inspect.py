@@ -118,7 +118,7 @@ def _plot(history: list[dict[str, Any]], path: str) -> None:
         if points := [(record["epoch"], record[key]) for record in history if record.get(key)]:
             axes.plot(*zip(*points, strict=True), marker="o", markersize=4, label=label)
     for count, epoch in enumerate(record["epoch"] for record in history if record["event"] == "reallocation"):
-        label = None if count else "reallocation"
+        label = "" if count else "reallocation"
         axes.axvline(
             epoch, color="grey", linestyle="--", linewidth=1, label=label, gid=f"reallocation-{count}"
         )

@@ -222,7 +222,7 @@ class LightRNN(Scoring, Prediction, Internals):
     def _tokenizer(self) -> Tokenizer:
         return Tokenizer(self.tokenizer, self.lowercase, self.split_sentences, self.keep_blank_lines)
 
-    def _arguments(self, **overrides: object) -> dict[str, Any]:
+    def _arguments(self, **overrides: Any) -> dict[str, Any]:
         """Check every argument, and return those that decide the model as JSON's own types."""
         resolve_threads(self.n_threads)
         if self.progress not in ("auto", True, False):

@@ -198,8 +198,14 @@ class Scoring(TrainedModel):
         penalty = resolve_penalty(unknown_penalty)
         known = trained.vocabulary.index.get(word)
         ids = trained.vocabulary.ids(trained.tokenizer.words(word)).tolist() if known is None else [known]
-        log_probability, values = trained.predictor.advance(state._values, ids)
-        return log_probability / _LN_10 - penalty * ids.count(UNKNOWN_ID), State(values, state._owner)
+        predictor, total = trained.predictor, 0.0
+        for word_id in ids:
+            if state._forecast is None:
+                state._forecast = predictor.forecast(state._values)
+            log_probability, values = predictor.score(state._forecast, word_id)
+            total += log_probability / _LN_10 - penalty * (word_id == UNKNOWN_ID)
+            state = State(values, state._owner)
+        return total, state
 
     def __contains__(self, word: object) -> bool:
         """Whether the model knows `word`. As in KenLM, `<unk>` itself is not known."""
@@ -234,11 +240,11 @@ class Scoring(TrainedModel):
         # With no start mark, the context is that some unknown word came before.
         padded = np.empty(0, np.int64) if bos else stops - lengths
         stream = np.insert(ids, padded, UNKNOWN_ID)
-        losses = trained.network.word_losses(stream, True, resolve_threads(self.n_threads))
-        losses = np.delete(losses, padded + np.arange(len(padded)))
+        log_probs = trained.predictor.score_lines(stream, resolve_threads(self.n_threads))
+        log_probs = np.delete(log_probs, padded + np.arange(len(padded)))
         if not eos:
             kept = np.delete(np.arange(len(ids)), stops - 1)
             words, lengths = [words[i] for i in kept.tolist()], [length - 1 for length in lengths]
-            ids, losses = ids[kept], losses[kept]
+            ids, log_probs = ids[kept], log_probs[kept]
         is_unknown = ids == UNKNOWN_ID
-        return WordScores(words, -losses / _LN_10 - penalty * is_unknown, is_unknown, lengths)
+        return WordScores(words, log_probs / _LN_10 - penalty * is_unknown, is_unknown, lengths)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from lightkern._native import core
@@ -17,12 +17,25 @@ class NotTrainedError(ValueError, AttributeError):
     """Also an AttributeError, so that `hasattr(model, "vocabulary_")` works."""
 
 
-@dataclass(frozen=True, slots=True)
 class State:
-    """What a model remembers of a sentence so far. It is immutable, hashable, and pickles."""
+    """What a model remembers of a sentence so far. Its value never changes; it hashes and pickles."""
 
-    _values: bytes = field(repr=False)
-    _owner: int = field(repr=False)
+    __slots__ = ("_forecast", "_owner", "_values")
+
+    def __init__(self, values: bytes, owner: int) -> None:
+        self._values = values
+        self._owner = owner
+        # Made when a first word follows this state, and then shared by every other that does.
+        self._forecast: core.inference.Forecast | None = None
+
+    def __reduce__(self) -> tuple[type[State], tuple[bytes, int]]:
+        return State, (self._values, self._owner)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, State) and (self._values, self._owner) == (other._values, other._owner)
+
+    def __hash__(self) -> int:
+        return hash(self._values)
 
 
 @dataclass(frozen=True, eq=False)

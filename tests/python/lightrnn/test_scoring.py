@@ -96,7 +96,7 @@ def test_states_are_immutable_and_pickle(model):
     assert pickle.loads(pickle.dumps(model)).advance(pickle.loads(pickle.dumps(state)), "w8") == first
     assert len({state, first[1], model.advance(state, "w8")[1]}) == 2
     with pytest.raises(AttributeError):
-        state._values = b""
+        state.word = "w2"
 
 
 def test_a_state_belongs_to_its_weights(model):
