@@ -24,7 +24,9 @@ def zipf_text(n_words: int, n_tokens: int) -> TokenStream:
 
 def new_run(text: TokenStream, hidden_size: int, n_threads: int) -> RunState:
     """The paper's network, with every addition off."""
-    settings = Settings(hidden_size, tied=False, word_bias=False, batch_size=LANES, bptt=WORDS, dropout=0, dedicated_words=0)
+    settings = Settings(
+        hidden_size, tied=False, word_bias=False, batch_size=LANES, bptt=WORDS, dropout=0, dedicated_words=0
+    )
     shape = choose_shape(settings, len(text.counts), len(text.ids))
     recipe = choose_recipe(settings, shape, text.counts, np.empty(0, int), fine_tuning=False, timed=False)
     return RunState.begin(recipe, new_network(shape, "random", text, [], 0, n_threads), text, n_threads)
@@ -34,7 +36,9 @@ def our_steps(run: RunState, n_steps: int) -> Callable[[], object]:
     return lambda: run.take_steps(np.full(n_steps, 1e-3, np.float32))
 
 
-def torch_steps(model: torch.nn.Module, weights: list[torch.Tensor], stream: list[int], length: int, n_steps: int) -> Callable[[], None]:
+def torch_steps(
+    model: torch.nn.Module, weights: list[torch.Tensor], stream: list[int], length: int, n_steps: int
+) -> Callable[[], None]:
     optimiser = torch.optim.AdamW(weights, 1e-3, fused=True)
     lanes = torch.tensor(stream[: len(stream) // LANES * LANES]).view(LANES, -1).T.contiguous()
 
@@ -50,7 +54,9 @@ def product_flops(run: RunState, n_threads: int) -> float:
     """In one step. Each thread multiplies each distinct input once, and a batch holds nearly all of them."""
     shape = run.recipe.shape
     size, n_symbols = shape.hidden_size, shape.n_rows + shape.n_columns
-    return 6 * (4 * size * size * (2 * LANES * WORDS + n_threads * n_symbols) + LANES * WORDS * size * n_symbols)
+    return 6 * (
+        4 * size * size * (2 * LANES * WORDS + n_threads * n_symbols) + LANES * WORDS * size * n_symbols
+    )
 
 
 def same_model(hidden_size: int, n_steps: int) -> None:
@@ -58,7 +64,9 @@ def same_model(hidden_size: int, n_steps: int) -> None:
     run, alone = new_run(text, hidden_size, THREADS), new_run(text, hidden_size, 1)
     twin = TorchLightRNN(run.network().named_weights(), run.network().table, 0)
     peer = torch_steps(twin, list(twin.named.values()), twin.spell(text.ids), 2 * WORDS, n_steps)
-    ours, theirs, one_thread = (each / n_steps for each in race(our_steps(run, n_steps), peer, our_steps(alone, n_steps), repeats=4))
+    ours, theirs, one_thread = (
+        each / n_steps for each in race(our_steps(run, n_steps), peer, our_steps(alone, n_steps), repeats=4)
+    )
     work = f"a training step, H = {hidden_size} ({LANES * WORDS / ours:,.0f} tokens/s)"
     report(work, "the same model in PyTorch", ours, theirs, target=1.5, flops=product_flops(run, THREADS))
     report(f"the same on {THREADS} threads", "one thread", ours, one_thread, target=1.7)

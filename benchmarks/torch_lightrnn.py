@@ -14,7 +14,9 @@ State = tuple[torch.Tensor, torch.Tensor]
 class TorchLightRNN(nn.Module):
     """Built from `get_weights()` and `table_`. Rows are symbols 0 to R − 1, and columns follow."""
 
-    def __init__(self, weights: Mapping[str, NDArray[np.float32]], table: NDArray[np.int32], n_dedicated: int) -> None:
+    def __init__(
+        self, weights: Mapping[str, NDArray[np.float32]], table: NDArray[np.int32], n_dedicated: int
+    ) -> None:
         super().__init__()
         self.n_rows, self.n_dedicated = len(table), n_dedicated
         self.named = {name: nn.Parameter(torch.tensor(array)) for name, array in weights.items()}
@@ -62,9 +64,13 @@ class TorchLightRNN(nn.Module):
         inputs, targets = symbols[:-1], symbols[1:]
         features, state = self.features(inputs, state)
         is_column = targets >= self.n_rows
-        of_rows = functional.cross_entropy(self.row_logits(features[~is_column]), targets[~is_column], reduction="sum")
+        of_rows = functional.cross_entropy(
+            self.row_logits(features[~is_column]), targets[~is_column], reduction="sum"
+        )
         column_logits = self.column_logits(features[is_column], inputs[is_column])
-        return of_rows + functional.cross_entropy(column_logits, targets[is_column] - self.n_rows, reduction="sum"), state
+        return of_rows + functional.cross_entropy(
+            column_logits, targets[is_column] - self.n_rows, reduction="sum"
+        ), state
 
     def sentence_symbols(self, words: Sequence[int]) -> torch.Tensor:
         """One lane: the start symbol, and then the words."""

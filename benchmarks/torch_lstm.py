@@ -34,7 +34,14 @@ class WordLSTM(nn.Module):
         return functional.cross_entropy(self.output(hidden), targets, reduction="sum"), state
 
 
-def train_step(model: nn.Module, optimiser: torch.optim.Optimizer, batch: torch.Tensor, state: State | None, n_words: int, max_norm: float = 1.0) -> tuple[float, State]:
+def train_step(
+    model: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    batch: torch.Tensor,
+    state: State | None,
+    n_words: int,
+    max_norm: float = 1.0,
+) -> tuple[float, State]:
     """One clipped update on the mean loss of `n_words` words. Returns the summed loss and the next state."""
     optimiser.zero_grad()
     loss, state = model.loss(batch, state)

@@ -34,7 +34,7 @@ void multiply_tile(const Tile<T>& tile) {
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth, kLanes = kWidth / 2;
   Packet low[Rows], high[Rows];
   LIGHTKERN_UNROLL
-for (int row = 0; row < Rows; ++row) {
+  for (int row = 0; row < Rows; ++row) {
     low[row] = high[row] = simd::pset1<Packet>(0);
     simd::prefetch(tile.out + row * tile.out_step + tile.width - 1);
   }
@@ -44,7 +44,7 @@ for (int row = 0; row < Rows; ++row) {
   for (const T* end = panel + tile.depth * kWidth; panel != end; panel += kWidth, left += depth_step) {
     const Packet right_low = simd::pload<Packet>(panel), right_high = simd::pload<Packet>(panel + kLanes);
     LIGHTKERN_UNROLL
-for (int row = 0; row < Rows; ++row) {
+    for (int row = 0; row < Rows; ++row) {
       const Packet factor = simd::pset1<Packet>(left[row * row_step]);
       low[row] = simd::pmadd(factor, right_low, low[row]);
       high[row] = simd::pmadd(factor, right_high, high[row]);
@@ -55,7 +55,7 @@ for (int row = 0; row < Rows; ++row) {
     const Index out_step = tile.out_step;
     const bool add = tile.add;
     LIGHTKERN_UNROLL
-for (int row = 0; row < Rows; ++row, out += out_step) {
+    for (int row = 0; row < Rows; ++row, out += out_step) {
       simd::pstoreu(out, add ? simd::padd(low[row], simd::ploadu<Packet>(out)) : low[row]);
       simd::pstoreu(out + kLanes,
                     add ? simd::padd(high[row], simd::ploadu<Packet>(out + kLanes)) : high[row]);
@@ -64,12 +64,12 @@ for (int row = 0; row < Rows; ++row, out += out_step) {
   }
   T sums[Rows][kWidth];
   LIGHTKERN_UNROLL
-for (int row = 0; row < Rows; ++row) {
+  for (int row = 0; row < Rows; ++row) {
     simd::pstoreu(sums[row], low[row]);
     simd::pstoreu(sums[row] + kLanes, high[row]);
   }
   LIGHTKERN_UNROLL
-for (int row = 0; row < Rows; ++row) {
+  for (int row = 0; row < Rows; ++row) {
     T* out = tile.out + row * tile.out_step;
     for (Index column = 0; column < tile.width; ++column) {
       out[column] = sums[row][column] + (tile.add ? out[column] : T(0));

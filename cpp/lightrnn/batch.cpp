@@ -27,7 +27,8 @@ void Batch::fill(const Text& text, const WordTable& table, Lane* lanes, Index la
       require(0 <= word && word < table.n_words(), "the text holds a word index outside the vocabulary");
       position.input = static_cast<Symbol>(lane.input);
       position.token = lane.rest.begin;
-      const Symbol next = table.expects_column(position.input) ? table.column_symbol(table.column(word)) : table.row(word);
+      const Symbol next =
+          table.expects_column(position.input) ? table.column_symbol(table.column(word)) : table.row(word);
       const bool scored = lane.rest.begin >= lane.rest.scored_from;
       if (scored) position.target = next;
       lane.input = next;
@@ -79,7 +80,8 @@ Segment ShuffledSegments::next(std::int64_t& n_dealt) {
       const std::uint64_t seed = mix(seed_, pass_);
       shift_ = static_cast<Index>(mix(seed, 0) % length_);
       std::iota(order_.begin(), order_.end(), 0);
-      for (Index last = count - 1; last > 0; --last) std::swap(order_[last], order_[mix(seed, last) % (last + 1)]);
+      for (Index last = count - 1; last > 0; --last)
+        std::swap(order_[last], order_[mix(seed, last) % (last + 1)]);
     }
     const Index index = order_[n_dealt++ % count];
     const Index begin = boundary(index), end = boundary(index + 1);

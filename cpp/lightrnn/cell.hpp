@@ -27,7 +27,8 @@ void cell_forward(Index size, const T* from_input, T* gates, const T* previous_c
     pack.store(gates + 3 * size, output);
     pack.store(cell, forget * pack.load(previous_cell) + input * candidate);
   });
-  for_each_pack<T>(size, [=](auto pack) { pack.store(hidden, pack.load(gates + 3 * size) * pack.load(cell).tanh()); });
+  for_each_pack<T>(
+      size, [=](auto pack) { pack.store(hidden, pack.load(gates + 3 * size) * pack.load(cell).tanh()); });
 }
 
 // Turns `gates` into the gradients of their pre-activations, and `d_cell` from the gradient of c

@@ -23,7 +23,8 @@ std::vector<Segment> split_pieces(const Text& text, Index length, Index warm_up)
 // Reads one share of a text's segments, a batch at a time.
 class Reader {
  public:
-  Reader(const Model& model, const Text& text, const std::vector<Segment>& segments, Index share, Index n_shares)
+  Reader(const Model& model, const Text& text, const std::vector<Segment>& segments, Index share,
+         Index n_shares)
       : model_(model), text_(text), lstm_(model.weights(), Use::scoring) {
     Index n_words = 0, longest = 1;
     for (auto index = static_cast<std::size_t>(share); index < segments.size(); index += n_shares) {
@@ -38,7 +39,8 @@ class Reader {
   }
 
   bool next() {
-    batch_.fill(text_, model_.table(), lanes_.data(), states_.rows(), kBatchPositions / states_.rows(), source_);
+    batch_.fill(text_, model_.table(), lanes_.data(), states_.rows(), kBatchPositions / states_.rows(),
+                source_);
     return batch_.n_steps > 0;
   }
   const Batch& batch() const { return batch_; }
@@ -57,7 +59,8 @@ class Reader {
 
 Index count_shares(const Text& text, const std::vector<Segment>& segments, int n_threads) {
   constexpr Index kLeastWords = 256;
-  return std::max<Index>(1, std::min({Index{n_threads}, static_cast<Index>(segments.size()), text.size / kLeastWords}));
+  return std::max<Index>(
+      1, std::min({Index{n_threads}, static_cast<Index>(segments.size()), text.size / kLeastWords}));
 }
 
 }  // namespace
@@ -78,14 +81,15 @@ void word_losses(const Model& model, const Text& text, Context context, int n_th
 
 Index sum_features(const Model& model, const Text& text, int n_threads, FeatureSums out) {
   const Index width = model.shape().embedding_size;
-  require(out.sums.rows() == model.shape().n_words && out.sums.cols() >= 2 * width && out.sample.cols() == 2 * width &&
-              out.sample.rows() > 0,
+  require(out.sums.rows() == model.shape().n_words && out.sums.cols() >= 2 * width &&
+              out.sample.cols() == 2 * width && out.sample.rows() > 0,
           "the feature sums have the wrong shape");
   const std::vector<Segment> segments = split_pieces(text, 512, 0);
   const Index n_shares = count_shares(text, segments, n_threads);
   std::vector<Reader> readers;
   readers.reserve(n_shares);
-  for (Index share = 0; share < n_shares; ++share) readers.emplace_back(model, text, segments, share, n_shares);
+  for (Index share = 0; share < n_shares; ++share)
+    readers.emplace_back(model, text, segments, share, n_shares);
   std::vector<Matrix<float>> features(n_shares), scratch(n_shares);
 
   // Sample row i comes from the first undedicated word at or after token i·spacing.
@@ -95,7 +99,8 @@ Index sum_features(const Model& model, const Text& text, int n_threads, FeatureS
   for (bool any_read = true; any_read;) {
     parallel_for(n_shares, n_threads, [&](Index share, int) {
       const FlushDenormals flush;
-      if (readers[share].next()) features[share] = output_features(model.weights(), readers[share].hidden(), scratch[share]);
+      if (readers[share].next())
+        features[share] = output_features(model.weights(), readers[share].hidden(), scratch[share]);
     });
     // Shares add up in order, so the sums repeat exactly.
     any_read = false;

@@ -17,14 +17,16 @@ double GradientPass<T>::run(const Batch& batch, const Dropout& dropout, MatrixVi
 }
 
 template <class T>
-double line_gradients(const Shape& shape, const T* values, const WordTable& table, const Text& text, T* gradient) {
+double line_gradients(const Shape& shape, const T* values, const WordTable& table, const Text& text,
+                      T* gradient) {
   constexpr Index kWordsInBatch = 1024;
   Weights<T> weights(shape, values);
   weights.pack(Use::training, {}, 1);
   GradientPass<T> pass(weights, table);
   std::vector<Segment> lines = split_lines(text);
   const auto length = [](const Segment& line) -> Index { return line.end - line.begin; };
-  std::stable_sort(lines.begin(), lines.end(), [&](const auto& a, const auto& b) { return length(a) > length(b); });
+  std::stable_sort(lines.begin(), lines.end(),
+                   [&](const auto& a, const auto& b) { return length(a) > length(b); });
 
   double loss = 0;
   Batch batch;
@@ -33,7 +35,8 @@ double line_gradients(const Shape& shape, const T* values, const WordTable& tabl
     const Index n_lanes = std::clamp<Index>(kWordsInBatch / length(*first), 1, last - first);
     std::vector<Lane> lanes(n_lanes);
     Matrix<T> states = Matrix<T>::Zero(n_lanes, shape.state_size());
-    batch.fill(text, table, lanes.data(), n_lanes, 2 * length(*first), listed_segments(first, first + n_lanes));
+    batch.fill(text, table, lanes.data(), n_lanes, 2 * length(*first),
+               listed_segments(first, first + n_lanes));
     loss += pass.run(batch, {}, states, gradient);
   }
   return loss;

@@ -25,6 +25,7 @@ class GradientPass {
 // The summed loss of a text's lines, each from the start state and with no truncation through
 // time. Adds the gradient to `gradient`.
 template <class T>
-double line_gradients(const Shape& shape, const T* values, const WordTable& table, const Text& text, T* gradient);
+double line_gradients(const Shape& shape, const T* values, const WordTable& table, const Text& text,
+                      T* gradient);
 
 }  // namespace lightkern::lightrnn

@@ -27,7 +27,8 @@ MatrixView<T> Lstm<T>::forward(const Batch& batch, const Dropout& dropout, Matri
   embed(batch, dropout);
   for (Index index = 0; index < weights_.shape().n_layers; ++index) {
     if (index > 0) {
-      input_gates(weights_, index, layers_[index - 1].outputs.topRows(n), first_rows(upper_gates_, n, 4 * size));
+      input_gates(weights_, index, layers_[index - 1].outputs.topRows(n),
+                  first_rows(upper_gates_, n, 4 * size));
     }
     recur(index, batch, states.middleCols(index * 2 * size, 2 * size));
     dropout.hidden(index).template apply<T>(layers_[index].outputs.topRows(n));
@@ -47,8 +48,10 @@ void Lstm<T>::backward(const Batch& batch, const Dropout& dropout, MatrixView<T>
     multiply_transposed(d_gates, packed_, blocks.recurrent.of(gradient), Write::add);
     dropout.recurrent(index).template apply<T>(blocks.recurrent.of(gradient));
     if (index == 0) break;
-    for (Index row = 0; row < n; ++row) add_to(gradient + blocks.bias.offset, d_gates.row(row).data(), d_gates.cols());
-    linear_backward(weights_.input(index), layers_[index - 1].outputs.topRows(n), d_gates, d_outputs, gradient, packed_);
+    for (Index row = 0; row < n; ++row)
+      add_to(gradient + blocks.bias.offset, d_gates.row(row).data(), d_gates.cols());
+    linear_backward(weights_.input(index), layers_[index - 1].outputs.topRows(n), d_gates, d_outputs,
+                    gradient, packed_);
   }
   embed_backward(batch, dropout, gradient);
 }
@@ -81,10 +84,12 @@ void Lstm<T>::embed_backward(const Batch& batch, const Dropout& dropout, T* grad
   const Index n_gates = symbol_gates_.cols(), width = vectors_.cols();
   symbol_gates_.topRows(count).setZero();
   for (Index position = 0; position < batch.size(); ++position) {
-    add_to(&symbol_gates_(slot_of_symbol_[batch.positions[position].input], 0), &layers_[0].gates(position, 0), n_gates);
+    add_to(&symbol_gates_(slot_of_symbol_[batch.positions[position].input], 0),
+           &layers_[0].gates(position, 0), n_gates);
   }
   MatrixView<T> d_vectors = first_rows(d_vectors_, vectors_.rows(), width).topRows(count);
-  linear_backward(weights_.input(0), vectors_.topRows(count), symbol_gates_.topRows(count), d_vectors, gradient, packed_);
+  linear_backward(weights_.input(0), vectors_.topRows(count), symbol_gates_.topRows(count), d_vectors,
+                  gradient, packed_);
   dropout.input().template apply<T>(d_vectors);
   const Layout& layout = weights_.layout();
   for (Index slot = 0; slot < count; ++slot) {
@@ -141,7 +146,8 @@ void Lstm<T>::recur_backward(Index index, const Batch& batch, const ConstMatrixV
     for (Index lane = 0; lane < lanes; ++lane) {
       const Index position = first + lane;
       cell_backward(size, &layer.gates(position, 0), previous_cell(layer, batch, position),
-                    &layer.cells(position + lanes, 0), d_outputs.row(position).data(), &d_hidden_(lane, 0), &d_cell_(lane, 0));
+                    &layer.cells(position + lanes, 0), d_outputs.row(position).data(), &d_hidden_(lane, 0),
+                    &d_cell_(lane, 0));
     }
     if (first == 0) break;
     multiply(layer.gates.middleRows(first, lanes), weights_.recurrent(index).backward, d_hidden_);

@@ -17,7 +17,8 @@ void normalise(MatrixView<float>& logits) {
 
 Model::Model(const Shape& shape, std::vector<float> values, const ConstMatrixView<Word>& cells)
     : values_(std::move(values)), weights_(shape, values_.data()), table_(shape, cells) {
-  require(static_cast<Index>(values_.size()) == weights_.layout().size, "the weights have another size than the model");
+  require(static_cast<Index>(values_.size()) == weights_.layout().size,
+          "the weights have another size than the model");
   weights_.pack(Use::scoring, {}, 1);
 }
 
@@ -40,12 +41,14 @@ void Model::advance(const Symbol* symbols, MatrixView<float> states) const {
   for (Index layer = 0; layer < shape().n_layers; ++layer) {
     const Index hidden = layer * 2 * size, cell = hidden + size;
     if (layer > 0) {
-      input_gates(weights_, layer, states.middleCols(hidden - 2 * size, size), first_rows(input_scratch, n, 4 * size));
+      input_gates(weights_, layer, states.middleCols(hidden - 2 * size, size),
+                  first_rows(input_scratch, n, 4 * size));
     }
     multiply(states.middleCols(hidden, size), weights_.recurrent(layer).forward, gates);
     for (Index row = 0; row < n; ++row) {
       const float* from_input = layer == 0 ? &symbol_gates()(symbols[row], 0) : &input_scratch(row, 0);
-      cell_forward(size, from_input, &gates(row, 0), &states(row, cell), &states(row, cell), &states(row, hidden));
+      cell_forward(size, from_input, &gates(row, 0), &states(row, cell), &states(row, cell),
+                   &states(row, hidden));
     }
   }
 }
@@ -62,8 +65,10 @@ void Model::row_log_probs(const ConstMatrixView<float>& states, MatrixView<float
   normalise(out);
 }
 
-void Model::column_log_probs(const ConstMatrixView<float>& states, const Symbol* rows, MatrixView<float> out) const {
-  for (Index row = 0; row < states.rows(); ++row) require(0 <= rows[row] && rows[row] < shape().n_rows, "no such row");
+void Model::column_log_probs(const ConstMatrixView<float>& states, const Symbol* rows,
+                             MatrixView<float> out) const {
+  for (Index row = 0; row < states.rows(); ++row)
+    require(0 <= rows[row] && rows[row] < shape().n_rows, "no such row");
   column_logits(weights_, table_, features(states), rows, out);
   normalise(out);
 }

@@ -25,7 +25,8 @@ class Model {
   // Natural logs, n × R. An empty row gets about kMasked.
   void row_log_probs(const ConstMatrixView<float>& states, MatrixView<float> out) const;
   // Natural logs, n × C, for states that have just read `rows`. An empty cell gets about kMasked.
-  void column_log_probs(const ConstMatrixView<float>& states, const Symbol* rows, MatrixView<float> out) const;
+  void column_log_probs(const ConstMatrixView<float>& states, const Symbol* rows,
+                        MatrixView<float> out) const;
 
  private:
   const Matrix<float>& symbol_gates() const;

@@ -53,11 +53,13 @@ std::vector<PairCount> count_neighbours(const Text& text) {
   for (Index token = 0; token < text.size; previous = text.words[token++]) {
     if (token % 65536 == 0) check_cancelled();
     require(text.words[token] >= 0, "the text holds a negative word index");
-    counter.add(static_cast<std::uint64_t>(previous) << 32 | static_cast<std::uint64_t>(text.words[token]), 1);
+    counter.add(static_cast<std::uint64_t>(previous) << 32 | static_cast<std::uint64_t>(text.words[token]),
+                1);
   }
   std::vector<PairCount> pairs;
   counter.for_each([&](std::uint64_t pair, std::int64_t count) {
-    pairs.push_back({static_cast<std::int64_t>(pair >> 32), static_cast<std::int64_t>(pair & 0xFFFFFFFFU), count});
+    pairs.push_back(
+        {static_cast<std::int64_t>(pair >> 32), static_cast<std::int64_t>(pair & 0xFFFFFFFFU), count});
   });
   return pairs;
 }

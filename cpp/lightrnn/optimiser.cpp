@@ -12,10 +12,14 @@ Optimiser::Optimiser(const Layout& layout, const OptimiserSettings& settings, co
                      Index n_shards)
     : settings_(settings), buffers_(buffers), gradients_(Matrix<float>::Zero(n_shards, layout.size)) {
   constexpr Index kRangeSize = 16384;
-  for (Index begin = 0; begin < layout.size; begin += ranges_.back().size) {
-    const bool decays = begin < layout.first_bias;
-    ranges_.push_back({begin, std::min(kRangeSize, (decays ? layout.first_bias : layout.size) - begin), decays});
-  }
+  const auto add_ranges = [&](Index first, Index last, float rate, float decay) {
+    for (Index begin = first; begin < last; begin += kRangeSize) {
+      ranges_.push_back({begin, std::min(kRangeSize, last - begin), rate, decay});
+    }
+  };
+  add_ranges(0, layout.first_bias, 1, settings.weight_decay);
+  add_ranges(layout.first_bias, layout.word_bias.offset, 1, 0);
+  add_ranges(layout.word_bias.offset, layout.size, settings.word_bias_rate, 0);
 }
 
 void Optimiser::merge(Range& range) {
@@ -44,9 +48,10 @@ bool Optimiser::step(std::int64_t count, float learning_rate, float scale, int n
   }
 
   const float norm = scale * static_cast<float>(std::sqrt(squared_norm));
-  const float factor = norm > settings_.max_gradient_norm ? scale * settings_.max_gradient_norm / norm : scale;
+  const float factor =
+      norm > settings_.max_gradient_norm ? scale * settings_.max_gradient_norm / norm : scale;
   const float beta1 = settings_.beta1, beta2 = settings_.beta2, epsilon = settings_.epsilon;
-  const auto stride = static_cast<float>(learning_rate / (1 - std::pow(beta1, count)));
+  const auto full_stride = static_cast<float>(learning_rate / (1 - std::pow(beta1, count)));
   const auto unbias = static_cast<float>(1 / (1 - std::pow(beta2, count)));
   // Early on the average is the plain mean of the later steps, so it forgets the random start.
   const float average_rate = std::clamp(8.0F / static_cast<float>(count), settings_.average_rate, 1.0F);
@@ -54,7 +59,7 @@ bool Optimiser::step(std::int64_t count, float learning_rate, float scale, int n
   parallel_for(n_ranges, n_threads, [&](Index index, int) {
     const FlushDenormals flush;
     const Range& range = ranges_[index];
-    const float keep = range.decays ? 1 - learning_rate * settings_.weight_decay : 1;
+    const float keep = 1 - learning_rate * range.decay, stride = full_stride * range.rate;
     float *total = gradient(0) + range.begin, *weights = buffers_.weights + range.begin;
     float *first = buffers_.first_moment + range.begin, *second = buffers_.second_moment + range.begin;
     float* average = buffers_.average + range.begin;
@@ -62,7 +67,8 @@ bool Optimiser::step(std::int64_t count, float learning_rate, float scale, int n
       const Pack<float> slope = factor * pack.load(total);
       const Pack<float> mean = beta1 * pack.load(first) + (1 - beta1) * slope;
       const Pack<float> square = beta2 * pack.load(second) + (1 - beta2) * slope.square();
-      const Pack<float> moved = keep * pack.load(weights) - stride * mean / ((unbias * square).sqrt() + epsilon);
+      const Pack<float> moved =
+          keep * pack.load(weights) - stride * mean / ((unbias * square).sqrt() + epsilon);
       pack.store(total, Pack<float>::Zero());
       pack.store(first, mean);
       pack.store(second, square);

@@ -10,7 +10,8 @@ struct OptimiserSettings {
   float weight_decay = 0;
   float max_gradient_norm = 1;
   float beta1 = 0.9F, beta2 = 0.99F, epsilon = 1e-8F;
-  float average_rate = 1;  // how far the running average moves towards the weights in a step
+  float word_bias_rate = 1;  // as a share of the learning rate
+  float average_rate = 1;    // how far the running average moves towards the weights in a step
 };
 
 // Flat buffers, each of the layout's size, which the caller owns.
@@ -21,7 +22,8 @@ struct OptimiserBuffers {
 // AdamW with clipping and weight averaging, in two fused sweeps over the weights.
 class Optimiser {
  public:
-  Optimiser(const Layout& layout, const OptimiserSettings& settings, const OptimiserBuffers& buffers, Index n_shards);
+  Optimiser(const Layout& layout, const OptimiserSettings& settings, const OptimiserBuffers& buffers,
+            Index n_shards);
 
   // Each shard of a batch adds to a gradient of its own, which step() leaves at zero.
   float* gradient(Index shard) { return &gradients_(shard, 0); }
@@ -32,7 +34,7 @@ class Optimiser {
  private:
   struct Range {
     Index begin, size;
-    bool decays;
+    float rate, decay;  // as shares of the learning rate
     double squared_norm = 0;
   };
 

@@ -45,7 +45,8 @@ T log_normaliser(const T* logits, Index n) {
 }
 
 template <class T>
-ConstMatrixView<T> output_features(const Weights<T>& weights, const Given<ConstMatrixView<T>>& hidden, Matrix<T>& scratch) {
+ConstMatrixView<T> output_features(const Weights<T>& weights, const Given<ConstMatrixView<T>>& hidden,
+                                   Matrix<T>& scratch) {
   if (!weights.shape().has_projection()) return hidden;
   MatrixView<T> features = first_rows(scratch, hidden.rows(), weights.shape().embedding_size);
   multiply(hidden, weights.projection().forward, features);
@@ -63,8 +64,8 @@ void row_logits(const Weights<T>& weights, const WordTable& table, const Given<C
 }
 
 template <class T>
-void column_logits(const Weights<T>& weights, const WordTable& table, const Given<ConstMatrixView<T>>& features,
-                   const Symbol* rows, Given<MatrixView<T>> out) {
+void column_logits(const Weights<T>& weights, const WordTable& table,
+                   const Given<ConstMatrixView<T>>& features, const Symbol* rows, Given<MatrixView<T>> out) {
   multiply(features, weights.columns().forward, out);
   const Layout& layout = weights.layout();
   const T* column_bias = weights.values() + layout.output_bias.offset + layout.shape.n_rows;
@@ -102,7 +103,8 @@ void Softmaxes<T>::for_each_chunk(const Batch& batch, const ConstMatrixView<T>& 
       Index count = 0;
       for (; next < batch.size() && count < kChunk; ++next) {
         const Batch::Position& position = batch.positions[next];
-        if (position.target == Batch::kNoTarget || table_.expects_column(position.input) != of_columns) continue;
+        if (position.target == Batch::kNoTarget || table_.expects_column(position.input) != of_columns)
+          continue;
         chunk_.push_back(next);
         rows_.push_back(position.input);
         hidden_.row(count++) = hidden.row(next);
@@ -110,7 +112,8 @@ void Softmaxes<T>::for_each_chunk(const Batch& batch, const ConstMatrixView<T>& 
       if (count == 0) break;
       const ConstMatrixView<T> features = output_features(weights_, hidden_.topRows(count), features_);
       MatrixView<T> logits = (of_columns ? first_rows(column_logits_, capacity, shape.n_columns)
-                                         : first_rows(row_logits_, capacity, shape.n_rows)).topRows(count);
+                                         : first_rows(row_logits_, capacity, shape.n_rows))
+                                 .topRows(count);
       of_columns ? column_logits(weights_, table_, features, rows_.data(), logits)
                  : row_logits(weights_, table_, features, logits);
       visit(of_columns, features, logits);
@@ -129,42 +132,50 @@ void Softmaxes<T>::score(const Batch& batch, const ConstMatrixView<T>& hidden, d
 }
 
 template <class T>
-double Softmaxes<T>::train(const Batch& batch, const ConstMatrixView<T>& hidden, MatrixView<T> d_hidden, T* gradient) {
+double Softmaxes<T>::train(const Batch& batch, const ConstMatrixView<T>& hidden, MatrixView<T> d_hidden,
+                           T* gradient) {
   const Layout& layout = weights_.layout();
   const Shape& shape = layout.shape;
   for (Index position = 0; position < batch.size(); ++position) {
     if (batch.positions[position].target == Batch::kNoTarget) d_hidden.row(position).setZero();
   }
   double loss = 0;
-  for_each_chunk(batch, hidden, [&](bool of_columns, const ConstMatrixView<T>& features, MatrixView<T>& logits) {
-    const Index count = logits.rows();
-    T* d_bias = gradient + layout.output_bias.offset + (of_columns ? shape.n_rows : 0);
-    for (Index index = 0; index < count; ++index) {
-      loss += cross_entropy(&logits(index, 0), logits.cols(), target(batch, index, of_columns), d_bias);
-      if (!of_columns || !shape.word_bias) continue;
-      const Word* words = table_.words_in(rows_[index]);
-      for (Index column = 0; column < shape.n_columns; ++column) {
-        if (words[column] != kEmpty) gradient[layout.word_bias.offset + words[column]] += logits(index, column);
-      }
-    }
-    MatrixView<T> d_chunk = first_rows(d_hidden_, hidden_.rows(), shape.hidden_size).topRows(count);
-    const Linear<T>& vectors = of_columns ? weights_.columns() : weights_.rows();
-    if (shape.has_projection()) {
-      MatrixView<T> d_features = first_rows(d_features_, hidden_.rows(), shape.embedding_size).topRows(count);
-      linear_backward(vectors, features, logits, d_features, gradient, packed_);
-      linear_backward(weights_.projection(), hidden_.topRows(count), d_features, d_chunk, gradient, packed_);
-    } else {
-      linear_backward(vectors, features, logits, d_chunk, gradient, packed_);
-    }
-    for (Index index = 0; index < count; ++index) d_hidden.row(chunk_[index]) = d_chunk.row(index);
-  });
+  for_each_chunk(
+      batch, hidden, [&](bool of_columns, const ConstMatrixView<T>& features, MatrixView<T>& logits) {
+        const Index count = logits.rows();
+        T* d_bias = gradient + layout.output_bias.offset + (of_columns ? shape.n_rows : 0);
+        for (Index index = 0; index < count; ++index) {
+          loss += cross_entropy(&logits(index, 0), logits.cols(), target(batch, index, of_columns), d_bias);
+          if (!of_columns || !shape.word_bias) continue;
+          const Word* words = table_.words_in(rows_[index]);
+          for (Index column = 0; column < shape.n_columns; ++column) {
+            if (words[column] != kEmpty)
+              gradient[layout.word_bias.offset + words[column]] += logits(index, column);
+          }
+        }
+        MatrixView<T> d_chunk = first_rows(d_hidden_, hidden_.rows(), shape.hidden_size).topRows(count);
+        const Linear<T>& vectors = of_columns ? weights_.columns() : weights_.rows();
+        if (shape.has_projection()) {
+          MatrixView<T> d_features =
+              first_rows(d_features_, hidden_.rows(), shape.embedding_size).topRows(count);
+          linear_backward(vectors, features, logits, d_features, gradient, packed_);
+          linear_backward(weights_.projection(), hidden_.topRows(count), d_features, d_chunk, gradient,
+                          packed_);
+        } else {
+          linear_backward(vectors, features, logits, d_chunk, gradient, packed_);
+        }
+        for (Index index = 0; index < count; ++index) d_hidden.row(chunk_[index]) = d_chunk.row(index);
+      });
   return loss;
 }
 
 template float log_normaliser(const float*, Index);
-template ConstMatrixView<float> output_features(const Weights<float>&, const ConstMatrixView<float>&, Matrix<float>&);
-template void row_logits(const Weights<float>&, const WordTable&, const ConstMatrixView<float>&, MatrixView<float>);
-template void column_logits(const Weights<float>&, const WordTable&, const ConstMatrixView<float>&, const Symbol*, MatrixView<float>);
+template ConstMatrixView<float> output_features(const Weights<float>&, const ConstMatrixView<float>&,
+                                                Matrix<float>&);
+template void row_logits(const Weights<float>&, const WordTable&, const ConstMatrixView<float>&,
+                         MatrixView<float>);
+template void column_logits(const Weights<float>&, const WordTable&, const ConstMatrixView<float>&,
+                            const Symbol*, MatrixView<float>);
 template class Softmaxes<float>;
 template class Softmaxes<double>;
 

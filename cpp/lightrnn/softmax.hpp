@@ -12,15 +12,16 @@ constexpr float kMasked = -1e30F;
 
 // What the output vectors are multiplied with: `hidden` itself, or its projection in `scratch`.
 template <class T>
-ConstMatrixView<T> output_features(const Weights<T>& weights, const Given<ConstMatrixView<T>>& hidden, Matrix<T>& scratch);
+ConstMatrixView<T> output_features(const Weights<T>& weights, const Given<ConstMatrixView<T>>& hidden,
+                                   Matrix<T>& scratch);
 
 // Biased and masked logits, from output features: n × R, and n × C for the columns of `rows`.
 template <class T>
 void row_logits(const Weights<T>& weights, const WordTable& table, const Given<ConstMatrixView<T>>& features,
                 Given<MatrixView<T>> out);
 template <class T>
-void column_logits(const Weights<T>& weights, const WordTable& table, const Given<ConstMatrixView<T>>& features,
-                   const Symbol* rows, Given<MatrixView<T>> out);
+void column_logits(const Weights<T>& weights, const WordTable& table,
+                   const Given<ConstMatrixView<T>>& features, const Symbol* rows, Given<MatrixView<T>> out);
 
 // log Σ exp(logits).
 template <class T>

@@ -52,14 +52,16 @@ Progress Trainer::run(const float* learning_rates, Index count) {
     const std::uint64_t seed = mix(settings_.seed, *state_.n_steps + 1);
     Index n_words = 0;
     for (const auto& shard : shards_) {
-      shard->batch.fill(text_, table_, state_.lanes + shard->first_lane, shard->n_lanes, settings_.n_steps, deal);
+      shard->batch.fill(text_, table_, state_.lanes + shard->first_lane, shard->n_lanes, settings_.n_steps,
+                        deal);
       n_words += shard->batch.n_words;
     }
     weights_.pack(Use::training, {settings_.dropout, seed}, settings_.n_threads);
     parallel_for(static_cast<Index>(shards_.size()), settings_.n_threads, [&](Index index, int) {
       Shard& shard = *shards_[index];
-      shard.loss = shard.pass.run(shard.batch, {settings_.dropout, seed, index},
-                                  states.middleRows(shard.first_lane, shard.n_lanes), optimiser_.gradient(index));
+      shard.loss =
+          shard.pass.run(shard.batch, {settings_.dropout, seed, index},
+                         states.middleRows(shard.first_lane, shard.n_lanes), optimiser_.gradient(index));
     });
     const float per_word = 1 / static_cast<float>(std::max<Index>(n_words, 1));
     if (!optimiser_.step(++*state_.n_steps, learning_rates[step], per_word, settings_.n_threads)) {

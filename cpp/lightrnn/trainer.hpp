@@ -20,8 +20,8 @@ struct TrainerSettings {
 // All that changes in training. The caller owns it, so saving these arrays is a checkpoint.
 struct TrainerState {
   OptimiserBuffers buffers;
-  Lane* lanes;           // B
-  float* states;         // B × state size
+  Lane* lanes;            // B
+  float* states;          // B × state size
   std::int64_t* n_steps;  // steps taken
   std::int64_t* n_dealt;  // segments dealt
 };

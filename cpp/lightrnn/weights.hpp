@@ -45,8 +45,9 @@ class Weights {
 
 // The backward pass of y = x·Wᵀ: adds dyᵀ·x to W's gradient, and sets dx.
 template <class T>
-void linear_backward(const Linear<T>& linear, const Given<ConstMatrixView<T>>& x, const Given<ConstMatrixView<T>>& dy,
-                     Given<MatrixView<T>> dx, T* gradient, PackedMatrix<T>& scratch) {
+void linear_backward(const Linear<T>& linear, const Given<ConstMatrixView<T>>& x,
+                     const Given<ConstMatrixView<T>>& dy, Given<MatrixView<T>> dx, T* gradient,
+                     PackedMatrix<T>& scratch) {
   scratch.pack(x);
   multiply_transposed(dy, scratch, linear.block.of(gradient), Write::add);
   multiply(dy, linear.backward, dx);

@@ -38,7 +38,9 @@ def skipping_absent_peers():
         pytest.skip(f"{name} is not installed")
 
 
-@pytest.mark.parametrize("name", [name for name in MODULES if not name.startswith(("lightkern._core", "lightkern._cpu"))])
+@pytest.mark.parametrize(
+    "name", [name for name in MODULES if not name.startswith(("lightkern._core", "lightkern._cpu"))]
+)
 def test_docstring_examples(name):
     with skipping_absent_peers():
         doctest.testmod(importlib.import_module(name), raise_on_error=True, optionflags=doctest.ELLIPSIS)

@@ -16,7 +16,9 @@ print(lk.build_info()["isa"], lk.hsic(x, x**2), lk.mmd(x, x + 1), model.score("a
 
 
 def run(code, **variables):
-    return subprocess.run([sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True, timeout=300)
+    return subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True, timeout=300
+    )
 
 
 def test_the_baseline_module_gives_the_same_numbers():
@@ -26,7 +28,10 @@ def test_the_baseline_module_gives_the_same_numbers():
 
 
 def test_an_unknown_instruction_set_is_named():
-    assert "LIGHTKERN_ISA is 'avx9'" in run("import lightkern; lightkern.build_info()", LIGHTKERN_ISA="avx9").stderr
+    assert (
+        "LIGHTKERN_ISA is 'avx9'"
+        in run("import lightkern; lightkern.build_info()", LIGHTKERN_ISA="avx9").stderr
+    )
 
 
 def test_omp_num_threads_caps_the_default(monkeypatch):

@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print("lightkern {version}: {isa} instructions, {threads} threads, Eigen {eigen}".format(**lk.build_info()))
+    print(
+        "lightkern {version}: {isa} instructions, {threads} threads, Eigen {eigen}".format(**lk.build_info())
+    )
     _show_kernel_error()
     _show_hidden_dependence()
     _show_language_model()
@@ -28,7 +30,9 @@ def _show_kernel_error() -> None:
     from sklearn.metrics.pairwise import rbf_kernel
 
     digits = load_digits().data
-    print(f"\n1. Fourier features in place of the Gaussian kernel matrix of {len(digits):,} handwritten digits\n")
+    print(
+        f"\n1. Fourier features in place of the Gaussian kernel matrix of {len(digits):,} handwritten digits\n"
+    )
     print("   features   mean error")
     for width in (16, 64, 256, 1024, 4096):
         mapping = lk.RandomFourierFeatures(width, random_state=0)
@@ -48,7 +52,10 @@ def _show_hidden_dependence() -> None:
     correlations = ((pair, pearsonr(wines[pair[0]], wines[pair[1]])) for pair in pairs)
     print(f"   {'pair':46}{'r':>6}{'its p':>8}{'HSIC p, adjusted':>19}")
     for pair, linear in itertools.islice((each for each in correlations if each[1].pvalue > 0.05), 3):
-        print(f"   {' and '.join(pair):46}{linear.statistic:6.2f}{linear.pvalue:8.2f}{adjusted.loc[pair]:19.1e}", flush=True)
+        print(
+            f"   {' and '.join(pair):46}{linear.statistic:6.2f}{linear.pvalue:8.2f}{adjusted.loc[pair]:19.1e}",
+            flush=True,
+        )
 
 
 def _reference_text() -> tuple[list[str], list[str]]:
@@ -63,10 +70,19 @@ def _reference_text() -> tuple[list[str], list[str]]:
 
 def _show_language_model() -> None:
     train, valid = _reference_text()
-    print("\n3. LightRNN on the 2,000 commonest words of Python's reference, from a random table\n", flush=True)
+    print(
+        "\n3. LightRNN on the 2,000 commonest words of Python's reference, from a random table\n", flush=True
+    )
     began, hidden_size = time.monotonic(), 96
     model = lk.LightRNN(
-        hidden_size, epochs=12, allocation="random", reallocations=3, dedicated_words=0, min_count=1, max_vocabulary=2000, progress=False
+        hidden_size,
+        epochs=12,
+        allocation="random",
+        reallocations=3,
+        dedicated_words=0,
+        min_count=1,
+        max_vocabulary=2000,
+        progress=False,
     ).fit(train, valid)
     for entry in model.history_:
         if entry["event"] == "epoch":

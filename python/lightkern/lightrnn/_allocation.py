@@ -34,7 +34,9 @@ def placement_losses(network: Network, text: TokenStream, n_threads: int) -> Pla
     """Run the frozen network over the text. None if the text has no word that could move."""
     shape, named = network.shape, network.named_weights()
     width, first_shared = shape.embedding_size, shape.n_dedicated
-    require_memory(16 * width * shape.n_words, "reallocating", "pass reallocations=0, or lower embedding_size")
+    require_memory(
+        16 * width * shape.n_words, "reallocating", "pass reallocations=0, or lower embedding_size"
+    )
     features = np.zeros((shape.n_words, 2 * width + 1), np.float32)
     sample = np.empty((_SAMPLE_SIZE, 2 * width), np.float32)
     sample = sample[: network.native.sum_features(text.ids, features, sample, n_threads)]

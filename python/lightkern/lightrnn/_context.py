@@ -23,7 +23,13 @@ _COUNT_POWER = 0.5
 
 
 def place_by_context(
-    text: TokenStream, words: Sequence[str], shared: Places, n_rows: int, n_columns: int, rng: np.random.Generator, n_threads: int
+    text: TokenStream,
+    words: Sequence[str],
+    shared: Places,
+    n_rows: int,
+    n_columns: int,
+    rng: np.random.Generator,
+    n_threads: int,
 ) -> tuple[Places, Places]:
     """A row and a column for each of the `shared` words."""
     vectors = _embed(text, words, shared, rng)
@@ -51,7 +57,9 @@ def _embed(text: TokenStream, words: Sequence[str], shared: Places, rng: np.rand
         groups: dict[str, int] = {}
         ending = np.array([groups.setdefault(words[word][-length:], len(groups)) for word in shared])
         sizes = np.bincount(ending).astype(np.float32)[ending, None]
-        others = _means(vectors, np.ones(len(shared), np.float32), ending, len(groups))[ending] * sizes - vectors
+        others = (
+            _means(vectors, np.ones(len(shared), np.float32), ending, len(groups))[ending] * sizes - vectors
+        )
         borrowed = (others + 5 * borrowed) / (sizes + 4)
     return _unit_rows(trust * vectors + 2 * _ENDING_WEIGHT * borrowed)
 
@@ -84,7 +92,9 @@ def _means(vectors: Floats, weights: Floats, groups: Places, n_groups: int) -> F
     return np.asarray(members @ vectors / (members.sum(axis=1)[:, None] + 1e-12), np.float32)
 
 
-def _cluster_rows(vectors: Floats, weights: Floats, n_rows: int, n_columns: int, rng: np.random.Generator, n_threads: int) -> Places:
+def _cluster_rows(
+    vectors: Floats, weights: Floats, n_rows: int, n_columns: int, rng: np.random.Generator, n_threads: int
+) -> Places:
     """Weighted k-means in which no row takes more than `n_columns` words."""
     # weight · ‖vector − centre‖² as a product of two factors, given that ‖vector‖ = 1
     features = np.column_stack([vectors * weights[:, None], weights])
@@ -97,7 +107,9 @@ def _cluster_rows(vectors: Floats, weights: Floats, n_rows: int, n_columns: int,
     return np.asarray(rows, np.intp)
 
 
-def _cluster_columns(residuals: Floats, weights: Floats, rows: Places, n_columns: int, rng: np.random.Generator) -> Places:
+def _cluster_columns(
+    residuals: Floats, weights: Floats, rows: Places, n_columns: int, rng: np.random.Generator
+) -> Places:
     """Weighted k-means in which the words of one row take different columns."""
     members = np.split(np.argsort(rows, kind="stable"), np.cumsum(np.bincount(rows))[:-1])
     centres = residuals[rng.choice(len(residuals), n_columns, replace=False)]

@@ -78,8 +78,13 @@ class Network:
         """Check and copy arrays that come from a user or a file."""
         shapes = shape.weight_shapes()
         if set(weights) != set(shapes):
-            missing, unknown = sorted(set(shapes) - set(weights)), sorted(map(str, set(weights) - set(shapes)))
-            raise ValueError(f"the weights must be those of get_weights(); missing {missing}, unknown {unknown}")
+            missing, unknown = (
+                sorted(set(shapes) - set(weights)),
+                sorted(map(str, set(weights) - set(shapes))),
+            )
+            raise ValueError(
+                f"the weights must be those of get_weights(); missing {missing}, unknown {unknown}"
+            )
         arrays = {name: np.asarray(weights[name]) for name in shapes}
         for name, array in arrays.items():
             if array.shape != shapes[name]:
@@ -110,9 +115,13 @@ class Network:
         rows, columns = np.array([self.position(int(word)) for word in words], np.int64).reshape(-1, 2).T
         named = self.named_weights()
         has_column = (rows >= self.shape.n_dedicated)[:, None]
-        return np.hstack([named["input_rows"][rows], np.where(has_column, named["input_columns"][columns], 0)])
+        return np.hstack(
+            [named["input_rows"][rows], np.where(has_column, named["input_columns"][columns], 0)]
+        )
 
-    def word_losses(self, ids: NDArray[np.int32], reset_at_line_ends: bool, n_threads: int) -> NDArray[np.float64]:
+    def word_losses(
+        self, ids: NDArray[np.int32], reset_at_line_ends: bool, n_threads: int
+    ) -> NDArray[np.float64]:
         """Each token's negative natural log probability."""
         context = core.lightrnn.Context.lines if reset_at_line_ends else core.lightrnn.Context.running
         return self.native.word_losses(ids, context, n_threads)

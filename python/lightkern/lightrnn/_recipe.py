@@ -19,6 +19,11 @@ _T = TypeVar("_T")
 MAX_WIDTH = 16_384
 MAX_LAYERS = 16
 
+_USEFUL_EPOCHS = 18
+_LEAST_STEPS = 200  # a tiny text needs more epochs than that
+_TOKEN_BUDGET = 20_000_000  # tokens read, over all epochs, when no time limit is given
+_SEGMENT_WORDS = 400  # between resets of the state, which teach the model to score a lone sentence
+
 
 def _check_switch(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
@@ -84,6 +89,8 @@ class Step:
     recurrent_dropout: float
     weight_decay: float
     max_gradient_norm: float
+    beta2: float
+    word_bias_rate: float
     average_rate: float
     seed: int
 
@@ -103,7 +110,8 @@ class Recipe:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Recipe:
-        return cls(**fields | {"shape": Shape(**fields["shape"]), "step": Step(**fields["step"])})
+        parts: dict[str, Any] = {"shape": Shape(**fields["shape"]), "step": Step(**fields["step"])}
+        return cls(**fields | parts)
 
     def as_arguments(self) -> dict[str, Any]:
         """What each of LightRNN's arguments came to."""
@@ -134,9 +142,12 @@ def _by_size(n_tokens: int, *values: float) -> float:
 
 def choose_shape(settings: Settings, n_words: int, n_tokens: int) -> Shape:
     """Size a new network for a corpus."""
-    hidden = _given(settings.hidden_size, 16 * round(_by_size(n_tokens, 128, 192, 320, 400) / 16))
-    embedding = _given(settings.embedding_size, min(hidden, 160) if settings.hidden_size == "auto" else hidden)
-    n_dedicated = min(_given(settings.dedicated_words, round(10 * math.sqrt(n_words))), n_words)
+    hidden = _given(settings.hidden_size, 16 * round(_by_size(n_tokens, 128, 176, 304, 368) / 16))
+    narrow = 16 * round(_by_size(n_tokens, 64, 96, 128, 128) / 16)
+    embedding = _given(settings.embedding_size, narrow if settings.hidden_size == "auto" else hidden)
+    # Each dedicated word lowers perplexity, but costs a vector and a logit at every word.
+    side = math.sqrt(n_words)
+    n_dedicated = min(_given(settings.dedicated_words, round(min(20 * side, 4096, n_words / 3))), n_words)
     n_shared = n_words - n_dedicated
     n_columns = max(1, math.ceil(math.sqrt(n_shared)))
     return Shape(
@@ -147,45 +158,66 @@ def choose_shape(settings: Settings, n_words: int, n_tokens: int) -> Shape:
         embedding_size=embedding,
         hidden_size=hidden,
         n_layers=settings.num_layers,
-        tied=_given(settings.tied, True),
-        word_bias=_given(settings.word_bias, n_words <= 250_000),
+        # Without a projection between them, tied vectors and the LSTM's output pull at each other's scale.
+        tied=_given(settings.tied, embedding != hidden),
+        # A bias for each word must stay a small part of the model, whose size is to grow as √V.
+        word_bias=_given(settings.word_bias, n_dedicated > 0 and n_words <= n_dedicated * embedding / 2),
     )
 
 
-def choose_recipe(settings: Settings, shape: Shape, counts: NDArray[np.int64], dedicated: NDArray[np.integer], *, fine_tuning: bool, timed: bool) -> Recipe:
+def choose_recipe(
+    settings: Settings,
+    shape: Shape,
+    counts: NDArray[np.int64],
+    dedicated: NDArray[np.integer],
+    *,
+    fine_tuning: bool,
+    timed: bool,
+) -> Recipe:
     """Fill in each "auto" for a text with these word counts."""
     n_tokens = int(counts.sum())
     n_symbols = 2 * n_tokens - int(counts[dedicated].sum())
-    bptt = min(_given(settings.bptt, 24), n_tokens)
-    n_lanes = _given(settings.batch_size, 8 * round(_by_size(n_tokens, 1, 2, 4, 6)))
+    bptt = min(_given(settings.bptt, round(_by_size(n_tokens, 12, 16, 24, 24))), n_tokens)
+    n_lanes = _given(settings.batch_size, 8 * round(_by_size(n_tokens, 1, 2, 4, 5)))
     n_lanes = min(n_lanes, math.ceil(n_tokens / bptt))
     n_steps = round(bptt * n_symbols / n_tokens)
     steps_per_epoch = math.ceil(n_symbols / (n_lanes * n_steps))
-    epochs = _given(settings.epochs, 20)
-    dropout = _given(settings.dropout, 0.15)
-    seed = np.random.SeedSequence(settings.random_state).generate_state(1)[0]
-    step = Step(
-        n_lanes=n_lanes,
-        n_steps=n_steps,
-        segment_length=min(400, math.ceil(n_tokens / n_lanes)),
-        input_dropout=dropout,
-        hidden_dropout=dropout,
-        recurrent_dropout=dropout,
-        weight_decay=_given(settings.weight_decay, 0.1),
-        max_gradient_norm=1.0,
-        average_rate=min(1.0, 2 / steps_per_epoch),
-        seed=int(seed),
-    )
+
+    useful_epochs = max(_USEFUL_EPOCHS, math.ceil(_LEAST_STEPS / steps_per_epoch))
+    affordable_epochs = math.ceil(_TOKEN_BUDGET / n_tokens)
+    epochs = _given(settings.epochs, useful_epochs if timed else min(useful_epochs, affordable_epochs))
+    # Overfitting takes both room and repetition.
+    room, repetition = math.sqrt(shape.n_parameters / n_tokens), min(1, (epochs - 1) / 8)
+    dropout = _given(settings.dropout, round(min(0.17 * room, 0.35) * repetition, 3))
+    usual_rate = round(min(0.1 / math.sqrt(shape.hidden_size), 0.02), 4)
+    learning_rate = _given(settings.learning_rate, usual_rate / 3 if fine_tuning else usual_rate)
+    # Left alone, a weight would shrink by a third in an epoch.
+    usual_decay = round(min(max(0.4 / (usual_rate * steps_per_epoch), 0.03), 0.2), 3)
     allocation = _given(settings.allocation, "context")
     return Recipe(
         shape=shape,
-        step=step,
+        step=Step(
+            n_lanes=n_lanes,
+            n_steps=n_steps,
+            segment_length=min(_SEGMENT_WORDS, math.ceil(n_tokens / n_lanes)),
+            input_dropout=dropout,
+            hidden_dropout=dropout,
+            recurrent_dropout=dropout,
+            weight_decay=_given(settings.weight_decay, 0.0 if fine_tuning else usual_decay),
+            max_gradient_norm=1.0,
+            beta2=0.999,
+            word_bias_rate=0.02,  # at the full rate, Adam drives rare words' biases far too low
+            average_rate=min(1.0, max(2 / steps_per_epoch, 0.002)),
+            seed=int(np.random.SeedSequence(settings.random_state).generate_state(1)[0]),
+        ),
         steps_per_epoch=steps_per_epoch,
         epochs=epochs,
         stops_early=settings.epochs == "auto",
-        learning_rate=_given(settings.learning_rate, 0.001 if fine_tuning else 0.005),
+        learning_rate=learning_rate,
         allocation=allocation,
-        reallocations=0 if fine_tuning else _given(settings.reallocations, 3 if allocation == "random" else 0),
+        reallocations=0
+        if fine_tuning
+        else _given(settings.reallocations, 3 if allocation == "random" else 1),
     )
 
 
@@ -194,4 +226,6 @@ def require_room(recipe: Recipe, n_threads: int) -> None:
     shape, step = recipe.shape, recipe.step
     activations = step.n_lanes * step.n_steps * shape.hidden_size * (7 * shape.n_layers + 10)
     n_floats = (11 + min(n_threads, step.n_lanes)) * shape.n_parameters + activations
-    require_memory(4 * n_floats, "training this model", "lower hidden_size, dedicated_words, batch_size or bptt")
+    require_memory(
+        4 * n_floats, "training this model", "lower hidden_size, dedicated_words, batch_size or bptt"
+    )

@@ -35,7 +35,14 @@ class Record:
 class RunState:
     """The arrays that the native trainer changes in place, and the best network so far."""
 
-    def __init__(self, recipe: Recipe, arrays: dict[str, NDArray[Any]], record: Record, text: TokenStream, n_threads: int) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        arrays: dict[str, NDArray[Any]],
+        record: Record,
+        text: TokenStream,
+        n_threads: int,
+    ) -> None:
         self.recipe, self.record = recipe, record
         self.best: Network | None = None
         if "best_weights" in arrays:
@@ -59,16 +66,23 @@ class RunState:
         return cls(recipe, arrays, Record(), text, n_threads)
 
     @classmethod
-    def restore(cls, arrays: dict[str, NDArray[Any]], fields: dict[str, Any], text: TokenStream, n_threads: int) -> RunState:
+    def restore(
+        cls, arrays: dict[str, NDArray[Any]], fields: dict[str, Any], text: TokenStream, n_threads: int
+    ) -> RunState:
         copies = {name: np.array(array) for name, array in arrays.items()}
         return cls(Recipe.from_dict(fields["recipe"]), copies, Record(**fields["record"]), text, n_threads)
 
     def snapshot(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         best = {} if self.best is None else {"best_table": self.best.table, "best_weights": self.best.weights}
-        return self._arrays | best, {"recipe": dataclasses.asdict(self.recipe), "record": dataclasses.asdict(self.record)}
+        return self._arrays | best, {
+            "recipe": dataclasses.asdict(self.recipe),
+            "record": dataclasses.asdict(self.record),
+        }
 
     def _new_trainer(self) -> core.lightrnn.Trainer:
-        return core.lightrnn.Trainer(self.recipe.shape, self._text.ids, self.recipe.step, self._arrays, self._n_threads)
+        return core.lightrnn.Trainer(
+            self.recipe.shape, self._text.ids, self.recipe.step, self._arrays, self._n_threads
+        )
 
     @property
     def step(self) -> int:

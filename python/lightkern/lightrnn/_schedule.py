@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lightkern.lightrnn._recipe import Recipe
 
 _DECAY_FROM = 0.3
-_LAST_REALLOCATION = 0.5
+_TABLE_FIXED_FROM = 0.6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,4 +40,4 @@ class Schedule:
         """Rounds come early and then further apart, so that the model has time to settle on the last."""
         if n_done >= self.recipe.reallocations:
             return math.inf
-        return float(_LAST_REALLOCATION * ((n_done + 1) / self.recipe.reallocations) ** 1.3)
+        return float(_TABLE_FIXED_FROM * ((n_done + 1) / (self.recipe.reallocations + 0.5)) ** 1.3)

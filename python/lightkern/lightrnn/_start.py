@@ -18,10 +18,12 @@ def commonest(counts: NDArray[np.int64], n: int) -> NDArray[np.intp]:
 def row_log_counts(table: NDArray[np.int32], counts: NDArray[np.int64]) -> NDArray[np.float64]:
     """The log of how often each row's words occur, smoothed so that none is zero."""
     rows, columns = np.nonzero(table != EMPTY)
-    return np.log(np.bincount(rows, counts[table[rows, columns]], len(table)) + 0.5)
+    return np.asarray(np.log(np.bincount(rows, counts[table[rows, columns]], len(table)) + 0.5))
 
 
-def new_network(shape: Shape, allocation: str, text: TokenStream, words: Sequence[str], seed: int, n_threads: int) -> Network:
+def new_network(
+    shape: Shape, allocation: str, text: TokenStream, words: Sequence[str], seed: int, n_threads: int
+) -> Network:
     """Place the words, and draw the weights."""
     rng = np.random.default_rng(seed)
     dedicated, shared = np.split(commonest(text.counts, shape.n_words), [shape.n_dedicated])
@@ -31,14 +33,18 @@ def new_network(shape: Shape, allocation: str, text: TokenStream, words: Sequenc
 
         rows, columns = place_by_context(text, words, shared, n_shared_rows, shape.n_columns, rng, n_threads)
     else:
-        rows, columns = np.divmod(rng.permutation(n_shared_rows * shape.n_columns)[: len(shared)], shape.n_columns)
+        rows, columns = np.divmod(
+            rng.permutation(n_shared_rows * shape.n_columns)[: len(shared)], shape.n_columns
+        )
     table = np.full((shape.n_rows, shape.n_columns), EMPTY, np.int32)
     table[: shape.n_dedicated, 0] = dedicated
     table[shape.n_dedicated + rows, columns] = shared
     return Network(shape, table, _first_weights(shape, table, text.counts, rng))
 
 
-def _first_weights(shape: Shape, table: NDArray[np.int32], counts: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.float32]:
+def _first_weights(
+    shape: Shape, table: NDArray[np.int32], counts: NDArray[np.int64], rng: np.random.Generator
+) -> NDArray[np.float32]:
     weights = np.zeros(shape.n_parameters, np.float32)
     named = shape.split(weights)
     for name, block in named.items():

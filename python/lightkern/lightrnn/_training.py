@@ -50,17 +50,36 @@ def train(
         state = RunState.restore(*saved, text, n_threads)
     else:
         shape = start.shape if start else choose_shape(settings, len(text.counts), len(text.ids))
-        dedicated = start.table[: shape.n_dedicated, 0] if start else commonest(text.counts, shape.n_dedicated)
-        recipe = choose_recipe(settings, shape, text.counts, dedicated, fine_tuning=start is not None, timed=max_minutes is not None)
+        dedicated = (
+            start.table[: shape.n_dedicated, 0] if start else commonest(text.counts, shape.n_dedicated)
+        )
+        recipe = choose_recipe(
+            settings,
+            shape,
+            text.counts,
+            dedicated,
+            fine_tuning=start is not None,
+            timed=max_minutes is not None,
+        )
         require_room(recipe, n_threads)
         network = start or new_network(shape, recipe.allocation, text, words, recipe.step.seed, n_threads)
         state = RunState.begin(recipe, network, text, n_threads)
         state.record.seconds = time.monotonic() - began
-        state.record.history.append({"event": "start", "epoch": 0.0, "step": 0, "seconds": state.record.seconds, "settings": recipe.as_arguments()})
+        state.record.history.append(
+            {
+                "event": "start",
+                "epoch": 0.0,
+                "step": 0,
+                "seconds": state.record.seconds,
+                "settings": recipe.as_arguments(),
+            }
+        )
         if start and valid:  # fine-tuning must never return a worse model than it was given
             state.best, state.record.best_loss = start, _mean_loss(start, valid.ids, n_threads)
     with ProgressBar(progress) as bar:
-        return _Loop(state, Schedule(state.recipe, max_seconds), text, valid, checkpoint, n_threads, bar, on_best).run(last_step)
+        return _Loop(
+            state, Schedule(state.recipe, max_seconds), text, valid, checkpoint, n_threads, bar, on_best
+        ).run(last_step)
 
 
 def _mean_loss(network: Network, ids: NDArray[np.int32], n_threads: int) -> float:
@@ -124,12 +143,19 @@ class _Loop:
         now = self._seconds()
         self._steps_in_call = max(1, int(count * _CALL_SECONDS / max(now - before, 1e-4)))
         done = schedule.share_done(state.step, now)
-        self._bar.update(max(done, state.step / last_step), self._epoch(), n_words / max(now - before, 1e-9), self._train_perplexity())
+        self._bar.update(
+            max(done, state.step / last_step),
+            self._epoch(),
+            n_words / max(now - before, 1e-9),
+            self._train_perplexity(),
+        )
 
         ends_epoch = state.step % per_epoch == 0 or done >= 1
         if ends_epoch:
             self._end_epoch()
-            record.finished = done >= 1 or (state.recipe.stops_early and record.epochs_since_best >= _PATIENCE)
+            record.finished = done >= 1 or (
+                state.recipe.stops_early and record.epochs_since_best >= _PATIENCE
+            )
         if not record.finished and state.step < last_step and done >= next_round:
             self._reallocate()
         if ends_epoch or self._seconds() - self._saved_at > _CHECKPOINT_SECONDS:
@@ -142,7 +168,13 @@ class _Loop:
         return _perplexity(self._record.epoch_loss / max(self._record.epoch_words, 1))
 
     def _log(self, event: str, seconds: float, **figures: float | None) -> None:
-        entry = {"event": event, "epoch": self._epoch(), "step": self._state.step, **figures, "seconds": seconds}
+        entry = {
+            "event": event,
+            "epoch": self._epoch(),
+            "step": self._state.step,
+            **figures,
+            "seconds": seconds,
+        }
         self._record.history.append(entry)
         self._bar.announce(entry)
 
@@ -151,7 +183,12 @@ class _Loop:
         network = state.network()
         loss = _mean_loss(network, self._valid.ids, self._n_threads) if self._valid else None
         seconds, self._logged_at = self._seconds() - self._logged_at, self._seconds()
-        self._log("epoch", seconds, train_perplexity=self._train_perplexity(), valid_perplexity=None if loss is None else _perplexity(loss))
+        self._log(
+            "epoch",
+            seconds,
+            train_perplexity=self._train_perplexity(),
+            valid_perplexity=None if loss is None else _perplexity(loss),
+        )
         record.epoch_loss, record.epoch_words = 0.0, 0
         record.epochs_since_best += 1
         if loss is None or record.best_loss is None or loss < record.best_loss:

@@ -40,6 +40,8 @@ inline std::vector<Word> random_words(Index count) {
   return words;
 }
 
-inline Text text_of(const std::vector<Word>& words) { return {words.data(), static_cast<Index>(words.size())}; }
+inline Text text_of(const std::vector<Word>& words) {
+  return {words.data(), static_cast<Index>(words.size())};
+}
 
 }  // namespace lightkern::lightrnn::testing

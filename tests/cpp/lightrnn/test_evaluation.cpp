@@ -23,7 +23,8 @@ Matrix<float> start_state(const Model& model) {
 // Reads one word, a symbol at a time, and returns its log probability.
 double read(const Model& model, Matrix<float>& state, Word word) {
   Matrix<float> rows(1, model.shape().n_rows), columns(1, model.shape().n_columns);
-  const Symbol row = model.table().row(word), column = model.table().column_symbol(model.table().column(word));
+  const Symbol row = model.table().row(word),
+               column = model.table().column_symbol(model.table().column(word));
   model.row_log_probs(state, rows);
   model.advance(&row, state);
   if (!model.table().expects_column(row)) return rows(0, row);
@@ -108,7 +109,8 @@ TEST_CASE("neighbour counts equal a plain map's") {
     ++expected[{previous, word}];
     previous = word;
   }
-  for (const PairCount& pair : count_neighbours(text_of(words))) counted[{pair.first, pair.second}] = pair.count;
+  for (const PairCount& pair : count_neighbours(text_of(words)))
+    counted[{pair.first, pair.second}] = pair.count;
   CHECK(counted == expected);
 }
 

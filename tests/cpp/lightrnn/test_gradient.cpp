@@ -74,11 +74,14 @@ TEST_CASE("the fused cell equals a scalar one, at odd lengths and misaligned sta
   const auto logistic = [](double x) { return 1 / (1 + std::exp(-x)); };
   for (const Index size : {1, 7, 8, 19}) {
     const Vector<float> in = 4 * Vector<float>::Random(9 * size + 1);
-    const float *from_input = in.data() + 1, *recurrent = from_input + 4 * size, *before = recurrent + 4 * size;
+    const float *from_input = in.data() + 1, *recurrent = from_input + 4 * size,
+                *before = recurrent + 4 * size;
     std::vector<float> gates(recurrent, recurrent + 4 * size), cell(size), hidden(size);
     cell_forward(size, from_input, gates.data(), before, cell.data(), hidden.data());
     for (Index unit = 0; unit < size; ++unit) {
-      const auto sum = [&](Index gate) { return double{from_input[gate * size + unit]} + recurrent[gate * size + unit]; };
+      const auto sum = [&](Index gate) {
+        return double{from_input[gate * size + unit]} + recurrent[gate * size + unit];
+      };
       const double expected = logistic(sum(1)) * before[unit] + logistic(sum(0)) * std::tanh(sum(2));
       CHECK(std::abs(cell[unit] - expected) < 5e-6);
       CHECK(std::abs(hidden[unit] - logistic(sum(3)) * std::tanh(expected)) < 5e-6);

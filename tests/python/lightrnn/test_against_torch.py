@@ -16,7 +16,9 @@ TorchLightRNN = pytest.importorskip("torch_lightrnn").TorchLightRNN
 
 N_WORDS = 47
 PAPER = Settings(19, tied=False, word_bias=False, dedicated_words=0, dropout=0)
-ADDITIONS = Settings(21, embedding_size=10, num_layers=2, tied=True, word_bias=True, dedicated_words=5, dropout=0)
+ADDITIONS = Settings(
+    21, embedding_size=10, num_layers=2, tied=True, word_bias=True, dedicated_words=5, dropout=0
+)
 pytestmark = pytest.mark.parametrize("settings", [PAPER, ADDITIONS], ids=["paper", "additions"])
 
 
@@ -33,7 +35,9 @@ def random_sentences(lengths):
 def networks(settings, text):
     shape = choose_shape(settings, N_WORDS, len(text.ids))
     table = new_network(shape, "random", text, [], 0, 1).table
-    network = Network(shape, table, np.random.default_rng(1).normal(0, 0.3, shape.n_parameters).astype(np.float32))
+    network = Network(
+        shape, table, np.random.default_rng(1).normal(0, 0.3, shape.n_parameters).astype(np.float32)
+    )
     return network, TorchLightRNN(network.named_weights(), table, shape.n_dedicated)
 
 
@@ -67,15 +71,27 @@ def test_ten_training_losses_match(settings, n_threads):
     text = stream([sentence])
     network, twin = networks(settings, text)
     symbols = twin.sentence_symbols(sentence)
-    recipe = choose_recipe(settings, network.shape, text.counts, np.empty(0, int), fine_tuning=False, timed=False)
-    step = dataclasses.replace(recipe.step, n_lanes=8, n_steps=len(symbols) - 1, segment_length=10**9, weight_decay=0.3, max_gradient_norm=0.5)
+    recipe = choose_recipe(
+        settings, network.shape, text.counts, np.empty(0, int), fine_tuning=False, timed=False
+    )
+    step = dataclasses.replace(
+        recipe.step,
+        n_lanes=8,
+        n_steps=len(symbols) - 1,
+        segment_length=10**9,
+        weight_decay=0.3,
+        max_gradient_norm=0.5,
+    )
     run = RunState.begin(dataclasses.replace(recipe, step=step), network, text, n_threads)
 
     groups = [
-        {"params": [weight for name, weight in twin.named.items() if name.endswith("bias") == is_bias], "weight_decay": decay}
+        {
+            "params": [weight for name, weight in twin.named.items() if name.endswith("bias") == is_bias],
+            "weight_decay": decay,
+        }
         for is_bias, decay in ((False, 0.3), (True, 0.0))
     ]
-    optimiser = torch.optim.AdamW(groups, 0.02, betas=(0.9, 0.99))
+    optimiser = torch.optim.AdamW(groups, 0.02, betas=(0.9, 0.999))
     train_step = pytest.importorskip("torch_lstm").train_step
     for _ in range(10):
         run.record.epoch_loss = 0
