@@ -31,7 +31,7 @@ PYBIND11_MODULE(LIGHTKERN_MODULE, module) {
 
   add("features", register_features);
 
-  // add("learners", register_learners);
+  add("learners", register_learners);
 
   add("lightrnn", register_lightrnn);
 

@@ -29,6 +29,11 @@ if _typing.TYPE_CHECKING:
     from lightkern.kernels._mmd import mmd_test as mmd_test
     from lightkern.kernels._result import KernelTestResult as KernelTestResult
     from lightkern.lightrnn._model import LightRNN as LightRNN
+    from lightkern.kernels._decorrelation import OnlineDecorrelator as OnlineDecorrelator
+    from lightkern.kernels._decorrelation import decorrelation_weights as decorrelation_weights
+    from lightkern.kernels._features import RandomFourierFeatures as RandomFourierFeatures
+    from lightkern.kernels._ridge import FourierRidge as FourierRidge
+    from lightkern.kernels._svc import FourierSVC as FourierSVC
 
 # A name loads its module on first use, so scoring a sentence never waits for scikit-learn.
 _MODULES = {
@@ -38,6 +43,10 @@ _MODULES = {
     "assign_table": "assignment",
     "linear_sum_assignment": "assignment",
     "read_table": "cli._table",
+    "FourierRidge": "kernels._ridge",
+    "FourierSVC": "kernels._svc",
+    "OnlineDecorrelator": "kernels._decorrelation",
+    "decorrelation_weights": "kernels._decorrelation",
     "build_info": "_native",
     "conditional_independence_test": "kernels._conditional.api",
     "HSICAccumulator": "kernels._accumulators",

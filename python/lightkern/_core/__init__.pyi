@@ -6,6 +6,7 @@ from . import features as features
 from . import inference as inference
 from . import lightrnn as lightrnn
 from . import statistics as statistics
+from . import learners as learners
 
 version: str
 isa: str

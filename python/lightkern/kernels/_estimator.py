@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from lightkern._arrays import RandomSeed, estimator_input, make_generator
-from lightkern._checks import check_integer
+from lightkern._arrays import RandomSeed, estimator_input, make_generator, naming_non_finite
+from lightkern._checks import check_integer, resolve_threads
 from lightkern.kernels._bandwidth import resolve_gamma, subsample
 from lightkern.kernels._frequencies import FourierBasis, check_kernel, draw_basis
 
 _CENTRE_ROWS = 101
+_WEIGHTED_ROWS = 4096
+_CHUNK_OUTPUTS = 1 << 22
+_FEWEST_COMPONENTS = 1024
+
+
+def resolve_width(n_components: object, n_columns: int, *, per_column: int, most: int) -> int:
+    """Return a learner's number of features. Wide input needs more of them."""
+    if isinstance(n_components, str) and n_components == "auto":
+        return min(max(per_column * n_columns, _FEWEST_COMPONENTS), most)
+    return check_integer("n_components (or 'auto')", n_components)
 
 
 class FourierEstimator(BaseEstimator):  # type: ignore[misc]
@@ -26,11 +38,13 @@ class FourierEstimator(BaseEstimator):  # type: ignore[misc]
     n_threads: int | None
     _basis: FourierBasis
 
-    def _fit_basis(self, x: Any, n_components: object) -> None:
-        """Fix `gamma_` and the features from checked rows."""
+    def _fit_basis(self, x: Any, n_components: object, weights: NDArray[np.float64] | None = None) -> None:
+        """Fix `gamma_` and the features from checked rows. Those of weight zero take no part."""
         # Two streams, so that the frequencies do not depend on how many rows there are.
         seeds = make_generator(self.random_state).integers(2**63, size=2)
         for_rows, for_frequencies = map(np.random.default_rng, seeds)
+        if weights is not None and weights.any() and not weights.all():
+            x = x[subsample(np.flatnonzero(weights), for_rows, _WEIGHTED_ROWS).astype(np.intp)]
         gamma = resolve_gamma(self.gamma, x, check_kernel(self.kernel), for_rows)
         basis = draw_basis(
             x.shape[1],
@@ -52,6 +66,22 @@ class FourierEstimator(BaseEstimator):  # type: ignore[misc]
         """Check new rows against those of `fit`. The feature map itself finds NaN and infinity."""
         check_is_fitted(self)
         return estimator_input(self, X, reset=False, check_finite=False)
+
+    def _project(
+        self,
+        X: Any,
+        weights: NDArray[np.float64],
+        intercepts: NDArray[np.float64],
+        reduce: Callable[[NDArray[np.float64]], NDArray[np.float64]] = np.asarray,
+    ) -> NDArray[np.float64]:
+        """Return reduce(φ(X) @ weights.T + intercepts), holding the argument for few rows at a time."""
+        x, n_threads = self._checked_rows(X), resolve_threads(self.n_threads)
+        step = max(1, _CHUNK_OUTPUTS // len(weights))
+        chunks = [x] if x.shape[0] <= step else (x[at : at + step] for at in range(0, x.shape[0], step))
+        with naming_non_finite("X", x):
+            return np.concatenate(
+                [reduce(self._basis.rows(chunk).project(weights, n_threads) + intercepts) for chunk in chunks]
+            )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_basis")

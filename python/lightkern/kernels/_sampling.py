@@ -32,9 +32,10 @@ def draw_frequencies(
 
 def choose_sampling(n_inputs: int, count: int, kernel: str) -> str:
     """Return the sampling with the least error in benchmarks/kernel_error.py for such a shape."""
-    if n_inputs > 16 * count or n_inputs > _SOBOL_DIMENSIONS:
-        return "iid"  # so few directions in so many dimensions are nearly orthogonal already
-    return "sobol" if kernel == "laplacian" else "orthogonal"
+    if kernel == "laplacian":
+        return "sobol" if n_inputs <= min(2 * count, _SOBOL_DIMENSIONS) else "iid"
+    # Few directions in very many dimensions are nearly orthogonal already.
+    return "orthogonal" if n_inputs <= 16 * count else "iid"
 
 
 def _independent(

@@ -275,5 +275,5 @@ def test_scikit_learn_conventions():
 
 
 def test_drawing_a_basis_needs_no_scikit_learn():
-    code = "import sys; from lightkern.kernels import _frequencies, _bandwidth; sys.exit('sklearn' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+    code = "from lightkern.kernels import _frequencies, _bandwidth; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", f"import sys; {code}"], check=False).returncode == 0

@@ -1,0 +1,19 @@
+// StableNet's objective (Zhang et al. 2021): the dependence between columns under row weights.
+#pragma once
+
+#include "kernels/feature_rows.hpp"
+
+namespace lightkern {
+
+// Feature a of `rows` must be a function of column a % n_columns alone. With C the weighted
+// covariance of the features, and C_ij its block for two columns, the dependence is
+//   Σ_{i<j} max(0, |C_ij|_F / sqrt(tr C_ii tr C_jj) - threshold)².
+//
+// `moments` is Σ weights[r] aᵀa over the rows, with a = [features | 1]. On entry it holds that sum
+// for earlier rows (or zeros); on return, for all. All the weights together must add up to 1.
+// `gradient` receives the derivatives by the weights, up to one constant added to all of them.
+double weighted_dependence(const FeatureRows<double>& rows, Index n_columns, double threshold,
+                           const Eigen::Ref<const Vector<double>>& weights, MatrixView<double> moments,
+                           Eigen::Ref<Vector<double>> gradient, int n_threads);
+
+}  // namespace lightkern

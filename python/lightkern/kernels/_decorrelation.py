@@ -1,0 +1,137 @@
+"""Sample weights under which columns are independent (StableNet; Zhang et al. 2021)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lightkern._arrays import RandomSeed, float_matrix, make_generator
+from lightkern._checks import check_integer
+from lightkern.kernels._decorrelation_solver import (
+    Problem,
+    Settings,
+    centre_and_scale,
+    draw_column_frequencies,
+)
+
+
+def decorrelation_weights(
+    X: object,
+    *,
+    n_components: int = 4,
+    penalty: float = 0.01,
+    min_effective_share: float = 0.3,
+    max_iter: int = 100,
+    random_state: RandomSeed = 0,
+    n_threads: int | None = None,
+) -> NDArray[np.float64]:
+    """Return positive row weights, with mean 1, that weaken the dependence between X's columns.
+
+    A model fitted with them leans less on columns that only stand in for the true causes.
+
+    Parameters
+    ----------
+    X : array-like of numbers, rows × columns
+        The columns' units do not matter.
+    n_components : int
+        Fourier features for each column; even. More see finer dependence, at quadratic cost.
+    penalty : float
+        The price of the weights' variance. A higher one gives flatter weights.
+    min_effective_share : float
+        The effective sample size, (Σw)²/Σw², stays at or above this share of the rows.
+    max_iter : int
+        The most L-BFGS steps.
+    random_state : int, Generator, RandomState or None
+    n_threads : int or None
+
+    Examples
+    --------
+    >>> import numpy as np, lightkern as lk
+    >>> x = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 2000)
+    >>> covariance = np.cov(x.T, aweights=lk.decorrelation_weights(x))
+    >>> bool(covariance[0, 1] < 0.3 * np.sqrt(covariance[0, 0] * covariance[1, 1]))
+    True
+    """
+    settings = Settings(n_components, penalty, min_effective_share, max_iter, n_threads)
+    rng = make_generator(random_state)
+    x = float_matrix("X", X).astype(np.float64, copy=False)
+    frequencies = draw_column_frequencies(x.shape[1], n_components, rng)
+    return Problem(x, frequencies, *centre_and_scale(x, rng), settings).solve()
+
+
+class _Memory(NamedTuple):
+    frequencies: NDArray[np.float64]
+    centre: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    moments: NDArray[np.float64] | None
+    n_rows: int
+
+
+class OnlineDecorrelator:
+    """`decorrelation_weights` for mini-batches, such as a network's features during training.
+
+    It keeps a moving average of earlier batches' weighted features, and solves for each batch's
+    weights beside it. Batches may differ in length. It pickles.
+
+    Parameters
+    ----------
+    memory : int
+        How many earlier rows the moving average stands for.
+    n_components, penalty, min_effective_share, max_iter, random_state, n_threads
+        As in `decorrelation_weights`, for each batch.
+
+    Examples
+    --------
+    >>> import numpy as np, lightkern as lk
+    >>> decorrelator = lk.OnlineDecorrelator()
+    >>> for batch in np.random.default_rng(0).normal(size=(5, 64, 3)):
+    ...     weights = decorrelator.update(batch)
+    >>> weights.shape, round(float(weights.mean()), 6)
+    ((64,), 1.0)
+    """
+
+    def __init__(
+        self,
+        *,
+        memory: int = 2048,
+        n_components: int = 4,
+        penalty: float = 0.01,
+        min_effective_share: float = 0.3,
+        max_iter: int = 10,
+        random_state: RandomSeed = 0,
+        n_threads: int | None = None,
+    ) -> None:
+        self._settings = Settings(n_components, penalty, min_effective_share, max_iter, n_threads)
+        self._capacity = check_integer("memory", memory, 0)
+        self._rng = make_generator(random_state)
+        self._memory: _Memory | None = None
+
+    def update(self, batch: object) -> NDArray[np.float64]:
+        """Return this batch's weights, positive and with mean 1, and remember the batch."""
+        x = float_matrix("batch", batch).astype(np.float64, copy=False)
+        if self._memory is None:
+            frequencies = draw_column_frequencies(x.shape[1], self._settings.n_components, self._rng)
+            past = _Memory(frequencies, np.zeros(x.shape[1]), np.zeros(x.shape[1]), None, 0)
+        else:
+            past = self._memory
+        if x.shape[1] != len(past.centre):
+            raise ValueError(f"batch has {x.shape[1]} columns, but earlier batches had {len(past.centre)}")
+
+        # A network's features drift, so their centres and scales are moving averages too.
+        share = len(x) / (len(x) + past.n_rows)
+        centre, scale = centre_and_scale(x, self._rng)
+        scale = np.where(scale > 0, scale, np.abs(centre - past.centre) if past.n_rows else 0)
+        centre = (1 - share) * past.centre + share * centre
+        scale = np.where(
+            (scale > 0) & (past.scale > 0),
+            (1 - share) * past.scale + share * scale,
+            np.maximum(scale, past.scale),
+        )
+
+        problem = Problem(x, past.frequencies, centre, scale, self._settings, past.moments, past.n_rows)
+        weights = problem.solve()
+        n_rows = min(past.n_rows + len(x), self._capacity)
+        self._memory = _Memory(past.frequencies, centre, scale, problem.dependence(weights)[2], n_rows)
+        return weights

@@ -1,0 +1,149 @@
+"""StableNet's optimisation: features of each column alone, and the weights that decorrelate them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lightkern._checks import check_integer, check_number, require_memory, resolve_threads
+from lightkern._native import core
+from lightkern.kernels._frequencies import FourierBasis
+
+_MAD_TO_SIGMA = 1.4826
+_BANDWIDTH = 0.6  # in radians for each σ
+_SCALE_ROWS = 4096
+_LOGIT_RANGE = 30.0  # keeps every weight positive, in float32 too
+_WALL_STIFFNESS = 10.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    n_components: int
+    penalty: float
+    min_effective_share: float
+    max_iter: int
+    n_threads: int | None
+
+    def __post_init__(self) -> None:
+        if check_integer("n_components", self.n_components, 2) % 2:
+            raise ValueError(
+                f"n_components counts cosines and sines, so it must be even, not {self.n_components}"
+            )
+        check_number("penalty", self.penalty, above=0, at_most=1e12)
+        check_number("min_effective_share", self.min_effective_share, above=0, below=1)
+        check_integer("max_iter", self.max_iter)
+        resolve_threads(self.n_threads)
+
+
+def draw_column_frequencies(
+    n_columns: int, n_components: int, rng: np.random.Generator
+) -> NDArray[np.float64]:
+    """Return frequencies under which feature a depends on column a % n_columns alone."""
+    from scipy.special import ndtri
+
+    require_memory(
+        8 * 6 * (n_columns * n_components) ** 2,
+        f"decorrelating {n_columns:,} columns with n_components={n_components:,}",
+        "use fewer columns or lower n_components",
+    )
+    # Each column gets one normal frequency from each quantile band, so a low one among them.
+    count = n_components // 2
+    levels = (np.arange(count)[:, None] + rng.uniform(0.25, 0.75, (count, n_columns))) / count
+    return np.hstack([np.diag(_BANDWIDTH * band) for band in ndtri((1 + levels) / 2)])
+
+
+def centre_and_scale(
+    x: NDArray[Any], rng: np.random.Generator
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return each column's median and its median non-zero deviation, as a σ; 0 if it is constant."""
+    sample = x if len(x) <= _SCALE_ROWS else x[rng.choice(len(x), _SCALE_ROWS, replace=False)]
+    centre = np.sort(sample, axis=0)[len(sample) // 2]
+    deviations = np.sort(np.abs(sample / 2 - centre / 2), axis=0)  # halved, so that none overflows
+    middle = (np.count_nonzero(deviations == 0, axis=0) + len(sample) - 1) // 2
+    typical = deviations[middle, np.arange(x.shape[1])]
+    return centre, 2 * _MAD_TO_SIGMA * np.minimum(typical, 1e307)
+
+
+class Problem:
+    """The weights of some rows, beside earlier rows whose moments are fixed.
+
+    `history` is the earlier rows' mean of aᵀa, a = [features | 1], and stands for `n_earlier` rows.
+    """
+
+    def __init__(
+        self,
+        x: NDArray[np.float64],
+        frequencies: NDArray[np.float64],
+        centre: NDArray[np.float64],
+        scale: NDArray[np.float64],
+        settings: Settings,
+        history: NDArray[np.float64] | None = None,
+        n_earlier: int = 0,
+    ) -> None:
+        n_angles = frequencies.shape[1]
+        basis = FourierBasis(
+            frequencies, np.zeros(n_angles), centre, np.where(scale > 0, scale, 1), 2 * n_angles
+        )
+        self._rows, self._settings = basis.rows(x), settings
+        self._n_rows, self._n_columns = x.shape
+        self._n_all = len(x) + n_earlier
+        self._history = (
+            np.zeros((2 * n_angles + 1,) * 2) if history is None else history * (n_earlier / self._n_all)
+        )
+        self._largest_variance = 1 / settings.min_effective_share - 1
+        self._at_uniform = self.dependence(np.ones(len(x)))[0]
+
+    def dependence(
+        self, weights: NDArray[np.float64]
+    ) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]:
+        """Return the dependence, its gradient times the number of all rows, and the moments."""
+        moments = self._history.copy()
+        # Independent columns show about this much dependence by chance, and fitting it only adds noise.
+        threshold = 1 / math.sqrt(self._n_all)
+        value, gradient = core.learners.weighted_dependence(
+            self._rows,
+            self._n_columns,
+            threshold,
+            weights / self._n_all,
+            moments,
+            resolve_threads(self._settings.n_threads),
+        )
+        return value, gradient, moments
+
+    def objective(self, logits: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        """Return the objective times the number of all rows, and its gradient by the logits."""
+        weights = _softmax(logits)
+        value, gradient, _ = self.dependence(weights)
+        variance = float(np.var(weights))  # n / (effective sample size) − 1
+        excess = max(0.0, variance / self._largest_variance - 1)
+        wall = _WALL_STIFFNESS * self._at_uniform
+        value = self._n_all * value + self._n_rows * (self._settings.penalty * variance + wall * excess**2)
+        gradient += 2 * (self._settings.penalty + 2 * wall * excess / self._largest_variance) * weights
+        return value, weights * (gradient - np.mean(weights * gradient))
+
+    def solve(self) -> NDArray[np.float64]:
+        from scipy.optimize import brentq, minimize
+
+        if self._at_uniform == 0 or self._n_rows == 1:
+            return np.ones(self._n_rows)
+        options = {"maxiter": self._settings.max_iter, "ftol": 1e-4, "gtol": 0, "maxcor": 5}
+        logits = minimize(
+            self.objective, np.zeros(self._n_rows), jac=True, method="L-BFGS-B", options=options
+        ).x
+        logits = np.maximum(logits - logits.max(), -_LOGIT_RANGE)
+
+        # The wall is soft, so the limit on the variance is made exact by tempering.
+        def overshoot(power: float) -> float:
+            return float(np.var(_softmax(power * logits))) - self._largest_variance * (1 - 1e-9)
+
+        return _softmax(logits if overshoot(1) <= 0 else brentq(overshoot, 0, 1) * logits)
+
+
+def _softmax(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return n·softmax(logits): positive weights with mean 1."""
+    weights: NDArray[np.float64] = np.exp(logits - logits.max())
+    return weights / float(weights.mean())

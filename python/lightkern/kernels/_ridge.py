@@ -1,0 +1,152 @@
+"""Kernel ridge regression on streamed Fourier features."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from lightkern._arrays import RandomSeed, estimator_input, regression_targets, row_weights
+from lightkern._checks import check_number, resolve_threads
+from lightkern.kernels._estimator import FourierEstimator, resolve_width
+from lightkern.kernels._ridge_solution import Coefficients, RidgeSolution
+from lightkern.kernels._ridge_sums import RidgeSums
+
+
+class FourierRidge(MultiOutputMixin, RegressorMixin, FourierEstimator):  # type: ignore[misc]
+    """Kernel ridge regression in one pass over the rows and O(n_components²) memory.
+
+    It minimises Σ weightᵢ ‖yᵢ − W φ(xᵢ) − b‖² + alpha ‖W‖², φ being `RandomFourierFeatures`.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        The number of features. "auto" is 4 for each input column, from 1,024 to 4,096.
+    alpha : float, list of floats or "auto"
+        The penalty. From a list, or from a wide grid for "auto", generalised cross-validation
+        picks one for all targets, at the price of one fit.
+    kernel, gamma, nu, feature_map, sampling, random_state, n_threads
+        As in `RandomFourierFeatures`.
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray
+        W and b, without the targets' axis if `y` had none.
+    alpha_, gamma_, n_components_ : number
+        The values in use.
+
+    Examples
+    --------
+    >>> import numpy as np, lightkern as lk
+    >>> x = np.linspace(-3, 3, 200)[:, None]
+    >>> ridge = lk.FourierRidge(128, random_state=0).fit(x, np.sin(x[:, 0]))
+    >>> ridge.predict([[np.pi / 2]]).round(2)
+    array([1.])
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        alpha: float | Sequence[float] | NDArray[Any] | str = "auto",
+        kernel: str = "gaussian",
+        gamma: float | str = "median",
+        nu: float = 1.5,
+        feature_map: str = "cos_sin",
+        sampling: str = "auto",
+        random_state: RandomSeed = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.nu = nu
+        self.feature_map = feature_map
+        self.sampling = sampling
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> FourierRidge:
+        """Fit afresh. `y` has one value for each row, or one column for each target."""
+        return self._finish(self._first_sums(X, y, sample_weight))
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> FourierRidge:
+        """Add rows to those seen so far. The first call fixes γ and the features."""
+        alphas = self._alphas()
+        if self.__sklearn_is_fitted__():
+            sums = copy.copy(self._solution.sums).update(X, y, sample_weight, resolve_threads(self.n_threads))
+        else:
+            sums = self._first_sums(X, y, sample_weight)
+        self._solution: RidgeSolution = RidgeSolution(sums, alphas)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the predictions, shaped like `y`, as float64."""
+        weights, intercepts, _ = self._coefficients()
+        predictions = self._project(X, weights, intercepts)
+        return predictions if self._solution.sums.target_shape else predictions[:, 0]
+
+    @property
+    def coef_(self) -> NDArray[np.float64]:
+        return self._coefficients().weights.reshape(*self._solution.sums.target_shape, -1)
+
+    @property
+    def intercept_(self) -> NDArray[np.float64] | float:
+        intercepts = self._coefficients().intercepts
+        return intercepts if self._solution.sums.target_shape else float(intercepts[0])
+
+    @property
+    def alpha_(self) -> float:
+        return self._coefficients().alpha
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_solution" in vars(self)
+
+    def _coefficients(self) -> Coefficients:
+        check_is_fitted(self)
+        return self._solution.coefficients()
+
+    def _alphas(self) -> NDArray[np.float64] | None:
+        if isinstance(self.alpha, str) and self.alpha == "auto":
+            return None
+        candidates = np.array(self.alpha, object, ndmin=1)
+        if candidates.size == 0:
+            raise ValueError("alpha is an empty list; give at least one candidate, or 'auto'")
+        return np.array([check_number("alpha (or 'auto')", alpha, at_least=0) for alpha in candidates])
+
+    def _first_sums(self, X: Any, y: Any, sample_weight: Any) -> RidgeSums:
+        x, targets = self._first_rows(X, y)
+        weights, n_threads = row_weights(sample_weight, len(targets)), resolve_threads(self.n_threads)
+        return self._empty_sums(x, targets, weights).add(x, targets, weights, n_threads)
+
+    def _first_rows(self, X: Any, y: Any) -> tuple[Any, NDArray[np.float64]]:
+        self._alphas()
+        vars(self).pop("_solution", None)
+        x = estimator_input(self, X, reset=True)
+        return x, regression_targets(y, x.shape[0])
+
+    def _empty_sums(
+        self, x: Any, targets: NDArray[np.float64], weights: NDArray[np.float64] | None
+    ) -> RidgeSums:
+        self.n_components_ = resolve_width(self.n_components, x.shape[1], per_column=4, most=4096)
+        RidgeSums.require_room(self.n_components_, targets[0].size)
+        self._fit_basis(x, self.n_components_, weights)
+        columns = FourierRidge()
+        vars(columns).update({name: value for name, value in vars(self).items() if name.endswith("_in_")})
+        return RidgeSums(self._basis, columns, targets.shape[1:])
+
+    def _start(self, X: Any, y: Any) -> RidgeSums:
+        """Fix γ and the features from a sample, and return sums of no rows, for workers to fill."""
+        return self._empty_sums(*self._first_rows(X, y), None)
+
+    def _finish(self, sums: RidgeSums) -> FourierRidge:
+        solution = RidgeSolution(sums, self._alphas())
+        solution.coefficients()
+        self._solution = solution
+        return self
