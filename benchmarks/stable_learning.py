@@ -53,5 +53,6 @@ if __name__ == "__main__":
         plain, stable = np.transpose(results)
         print(
             f"{name}: mean squared error {plain.mean():.2f} ± {plain.std(ddof=1):.2f} unweighted, "
-            f"{stable.mean():.2f} ± {stable.std(ddof=1):.2f} weighted; lower for {np.sum(stable < plain)} of {len(plain)} seeds"
+            f"{stable.mean():.2f} ± {stable.std(ddof=1):.2f} weighted; "
+            f"lower for {np.sum(stable < plain)} of {len(plain)} seeds"
         )

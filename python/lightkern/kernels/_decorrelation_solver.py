@@ -16,7 +16,7 @@ from lightkern.kernels._frequencies import FourierBasis
 _MAD_TO_SIGMA = 1.4826
 _BANDWIDTH = 0.6  # in radians for each σ
 _SCALE_ROWS = 4096
-_LOGIT_RANGE = 30.0  # keeps every weight positive, in float32 too
+_FLOOR = 1e-3
 _WALL_STIFFNESS = 10.0
 
 
@@ -114,36 +114,34 @@ class Problem:
         )
         return value, gradient, moments
 
-    def objective(self, logits: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        """Return the objective times the number of all rows, and its gradient by the logits."""
-        weights = _softmax(logits)
+    def objective(self, roots: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        """Return the objective times the number of all rows, and its gradient by the roots."""
+        weights = _weights(roots)
         value, gradient, _ = self.dependence(weights)
         variance = float(np.var(weights))  # n / (effective sample size) − 1
         excess = max(0.0, variance / self._largest_variance - 1)
         wall = _WALL_STIFFNESS * self._at_uniform
         value = self._n_all * value + self._n_rows * (self._settings.penalty * variance + wall * excess**2)
         gradient += 2 * (self._settings.penalty + 2 * wall * excess / self._largest_variance) * weights
-        return value, weights * (gradient - np.mean(weights * gradient))
+        return value, 2 * roots / np.mean(roots**2 + _FLOOR) * (gradient - np.mean(weights * gradient))
 
     def solve(self) -> NDArray[np.float64]:
-        from scipy.optimize import brentq, minimize
+        from scipy.optimize import minimize
 
         if self._at_uniform == 0 or self._n_rows == 1:
             return np.ones(self._n_rows)
-        options = {"maxiter": self._settings.max_iter, "ftol": 1e-4, "gtol": 0, "maxcor": 5}
-        logits = minimize(
-            self.objective, np.zeros(self._n_rows), jac=True, method="L-BFGS-B", options=options
-        ).x
-        logits = np.maximum(logits - logits.max(), -_LOGIT_RANGE)
-
-        # The wall is soft, so the limit on the variance is made exact by tempering.
-        def overshoot(power: float) -> float:
-            return float(np.var(_softmax(power * logits))) - self._largest_variance * (1 - 1e-9)
-
-        return _softmax(logits if overshoot(1) <= 0 else brentq(overshoot, 0, 1) * logits)
+        options = {"maxiter": self._settings.max_iter, "ftol": 1e-7, "gtol": 0, "maxcor": 5}
+        found = minimize(self.objective, np.ones(self._n_rows), jac=True, method="L-BFGS-B", options=options)
+        weights = _weights(found.x)
+        # The wall is soft, so the limit on the variance is made exact by a step toward equal weights.
+        overshoot = float(np.var(weights)) / self._largest_variance * (1 + 1e-9)
+        return weights if overshoot <= 1 else 1 + (weights - 1) / math.sqrt(overshoot)
 
 
-def _softmax(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return n·softmax(logits): positive weights with mean 1."""
-    weights: NDArray[np.float64] = np.exp(logits - logits.max())
+def _weights(roots: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return n·softmax(θ) at θ = log(root² + floor).
+
+    In θ itself the objective goes flat as a weight nears zero, and L-BFGS crawls.
+    """
+    weights = roots**2 + _FLOOR
     return weights / float(weights.mean())

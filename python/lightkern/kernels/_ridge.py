@@ -127,7 +127,7 @@ class FourierRidge(MultiOutputMixin, RegressorMixin, FourierEstimator):  # type:
 
     def _first_rows(self, X: Any, y: Any) -> tuple[Any, NDArray[np.float64]]:
         self._alphas()
-        vars(self).pop("_solution", None)
+        self.__dict__.pop("_solution", None)
         x = estimator_input(self, X, reset=True)
         return x, regression_targets(y, x.shape[0])
 
@@ -138,7 +138,7 @@ class FourierRidge(MultiOutputMixin, RegressorMixin, FourierEstimator):  # type:
         RidgeSums.require_room(self.n_components_, targets[0].size)
         self._fit_basis(x, self.n_components_, weights)
         columns = FourierRidge()
-        vars(columns).update({name: value for name, value in vars(self).items() if name.endswith("_in_")})
+        columns.__dict__.update({name: value for name, value in vars(self).items() if name.endswith("_in_")})
         return RidgeSums(self._basis, columns, targets.shape[1:])
 
     def _start(self, X: Any, y: Any) -> RidgeSums:

@@ -111,7 +111,7 @@ class FourierSVC(ClassifierMixin, FourierEstimator):  # type: ignore[misc]
         )
         budget = check_number("cache_size", self.cache_size, at_least=0) * 2**20
         n_threads = resolve_threads(self.n_threads)
-        vars(self).pop("coef_", None)
+        self.__dict__.pop("coef_", None)
         x = estimator_input(self, X, reset=True)
         self.classes_, labels = class_labels(y, x.shape[0])
         costs = self._costs(labels, row_weights(sample_weight, len(labels)))
@@ -141,7 +141,7 @@ class FourierSVC(ClassifierMixin, FourierEstimator):  # type: ignore[misc]
         self.coef_, self.n_iter_ = coefficients, int(n_passes.max())
         if not converged.all():
             warnings.warn(
-                f"FourierSVC did not converge in max_iter={max_passes} passes; raise max_iter or tol, or lower C",
+                f"FourierSVC did not converge in {max_passes} passes; raise max_iter or tol, or lower C",
                 ConvergenceWarning,
                 stacklevel=2,
             )
