@@ -99,7 +99,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     yield f"parameters  {report['n_parameters']:,}"
     yield "table       {:,} rows, {:,} columns".format(*report["table_shape"])
     yield f"settings    {pairs(report['settings'])}"
-    yield f"epochs      {max((record['epoch'] for record in report['history']), default=0):g}"
+    yield f"epochs      {max((record['epoch'] for record in report['history']), default=0):.4g}"
     for row in report["rows"]:
         yield f"row {row['row']:<7} {some(row['words'])}"
     for word in report["words"]:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from lightkern._text import STANDARD_INPUT, read_line_batches
+from lightkern._text import STANDARD_INPUT
 from lightkern.cli._model_options import add_decoding, add_threads, auto_or_integer, auto_or_number
 from lightkern.lightrnn._model import LightRNN
 from lightkern.lightrnn._storage import check_writable
@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace) -> None:
         options |= {name: flags[name] for name in _FINE_TUNING_FLAGS if name in flags}
     else:
         model = LightRNN(**flags, n_threads=arguments.n_threads)
-        options["vocabulary"] = _read_vocabulary(arguments)
+        options["vocabulary"] = arguments.vocabulary
     train = model.fine_tune if arguments.fine_tune else model.fit
     texts = [Path(name) for name in arguments.text]
     untrained = model._result
@@ -125,13 +125,6 @@ def _model_to_tune(arguments: argparse.Namespace, flags: dict[str, Any]) -> Ligh
     for name in flags.keys() & _ADJUSTABLE_FLAGS:
         setattr(model, name, flags[name])
     return model
-
-
-def _read_vocabulary(arguments: argparse.Namespace) -> list[str] | None:
-    if arguments.vocabulary is None:
-        return None
-    batches = read_line_batches(arguments.vocabulary, encoding=arguments.encoding, errors=arguments.errors)
-    return [word for lines in batches for line in lines for word in line.split()]
 
 
 def _summary(model: LightRNN, output: str) -> str:

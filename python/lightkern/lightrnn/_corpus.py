@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 import tempfile
 import warnings
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lightkern._native import core
+from lightkern._text import FilePath, read_line_batches
 from lightkern.lightrnn._sources import Corpus, Reader, describe
 from lightkern.lightrnn._tokenizers import END, UNKNOWN
 from lightkern.lightrnn._vocabulary import (
@@ -48,7 +50,7 @@ def read_training_corpus(
     *,
     min_count: int | str = "auto",
     max_vocabulary: int | None = None,
-    words: Iterable[str] | None = None,
+    words: FilePath | Iterable[str] | None = None,
 ) -> tuple[Vocabulary, TokenStream]:
     """Choose a vocabulary, or take exactly `words`, and encode `corpus` in one reading."""
     seen = core.inference.WordNumbering()
@@ -100,9 +102,12 @@ def _finish(file: IO[bytes], vocabulary: Vocabulary, final_ids: NDArray[np.int32
     return TokenStream(np.asarray(np.memmap(file, np.int32, "r")), counts, digest.hexdigest())
 
 
-def _clean(words: Iterable[str], reader: Reader) -> list[str]:
-    if isinstance(words, str) or not isinstance(words, Iterable):
-        raise TypeError(f"vocabulary must be an iterable of words; got {type(words).__name__}")
+def _clean(words: FilePath | Iterable[str], reader: Reader) -> list[str]:
+    if isinstance(words, str | os.PathLike):
+        batches = read_line_batches(words, encoding=reader.encoding, errors=reader.errors)
+        words = [word for lines in batches for line in lines for word in line.split()]
+    elif not isinstance(words, Iterable):
+        raise TypeError(f"vocabulary must be a path or an iterable of words; got {type(words).__name__}")
     cleaned = reader.tokenizer.words(words)
     if not cleaned:
         raise ValueError("vocabulary holds no words; pass None to take them from the text")

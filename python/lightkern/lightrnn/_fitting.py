@@ -49,7 +49,12 @@ class Run:
         self._progress = _someone_is_watching() if progress == "auto" else bool(progress)
 
     def from_scratch(
-        self, train: Corpus, valid: Corpus | None, reader: Reader, words: Iterable[str] | None, keep: Keep
+        self,
+        train: Corpus,
+        valid: Corpus | None,
+        reader: Reader,
+        words: FilePath | Iterable[str] | None,
+        keep: Keep,
     ) -> None:
         """Choose a vocabulary, unless `words` gives it, and train a new network."""
         limits = {name: self._arguments[name] for name in ("min_count", "max_vocabulary")}

@@ -104,8 +104,9 @@ class Internals(TrainedModel):
         >>> model.set_weights({name: array / 2 for name, array in model.get_weights().items()})
         """
         old = self._trained
-        arrays = {name: np.asarray(array) for name, array in weights.items()}
-        network = Network.from_named(old.network.shape, old.network.table, arrays)
+        if not isinstance(weights, Mapping):
+            raise TypeError(f"weights must be a dict like get_weights(), not a {type(weights).__name__}")
+        network = Network.from_named(old.network.shape, old.network.table, weights)
         self._result = dataclasses.replace(old, network=network)
 
     def loss_and_gradients(

@@ -126,7 +126,7 @@ class LightRNN(Scoring, Prediction, Internals):
         train: Corpus,
         valid: Corpus | None = None,
         *,
-        vocabulary: Iterable[str] | None = None,
+        vocabulary: FilePath | Iterable[str] | None = None,
         max_steps: int | None = None,
         max_minutes: float | None = None,
         checkpoint: FilePath | None = None,
@@ -137,8 +137,8 @@ class LightRNN(Scoring, Prediction, Internals):
         """Train from scratch, and return the model.
 
         With `valid`, the model that is best on it is kept; without, the last. After Ctrl-C the
-        model holds the best so far. `vocabulary` fixes the words, in place of `min_count` and
-        `max_vocabulary`. Training saves itself to `checkpoint` as it goes, and `resume=True` goes
+        model holds the best so far. `vocabulary`, a list or a file of words, overrides `min_count`
+        and `max_vocabulary`. Training saves itself to `checkpoint` as it goes, and `resume=True` goes
         on from there to the model that an unbroken run gives. `encoding` and `errors` are as in
         `open`; UTF-8, and UTF-16 with its mark, need neither.
 

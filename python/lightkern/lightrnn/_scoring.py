@@ -131,8 +131,10 @@ class Scoring(TrainedModel):
         >>> lk.LightRNN(16).fit(["the cat sat"] * 200).score_batch(["the cat", "", "sat"]).shape
         (3,)
         """
-        if isinstance(sentences, str) or hasattr(sentences, "columns"):
-            raise TypeError("score_batch takes a list or a column of sentences; for one sentence, use score")
+        if isinstance(sentences, str) or not isinstance(sentences, Iterable) or hasattr(sentences, "columns"):
+            raise TypeError(
+                "score_batch takes a list, a column or an open file of sentences; for one sentence, use score"
+            )
         batches = self._word_scores(sentences, bos, eos, unknown_penalty)
         return np.concatenate([batch.totals() for batch in batches])
 
@@ -196,7 +198,7 @@ class Scoring(TrainedModel):
         if not isinstance(word, str):
             raise TypeError(f"word must be a string, not {word!r}")
         penalty = resolve_penalty(unknown_penalty)
-        known = trained.vocabulary.index.get(word)
+        known = trained.vocabulary.index.get(END if word.strip() == END else word)
         ids = trained.vocabulary.ids(trained.tokenizer.words(word)).tolist() if known is None else [known]
         predictor, total = trained.predictor, 0.0
         for word_id in ids:
@@ -238,7 +240,7 @@ class Scoring(TrainedModel):
         ids = trained.vocabulary.ids(words)
         stops = np.cumsum(lengths, dtype=np.int64)
         # With no start mark, the context is that some unknown word came before.
-        padded = np.empty(0, np.int64) if bos else stops - lengths
+        padded = stops[:0] if bos else stops - np.array(lengths, np.int64)
         stream = np.insert(ids, padded, UNKNOWN_ID)
         log_probs = trained.predictor.score_lines(stream, resolve_threads(self.n_threads))
         log_probs = np.delete(log_probs, padded + np.arange(len(padded)))

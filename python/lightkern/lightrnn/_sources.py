@@ -89,9 +89,9 @@ class _File:
 
 
 def _items(corpus: Corpus) -> Iterator[Sentence | _File]:
-    if isinstance(corpus, str) and len(corpus.split(maxsplit=3)) > 3 and not os.path.exists(corpus):
+    if isinstance(corpus, str) and len(corpus.split(maxsplit=1)) > 1 and not os.path.exists(corpus):
         raise FileNotFoundError(
-            f"there is no file {corpus[:80]!r}; a string names a file, so put sentences in a list"
+            f"there is no file {corpus[:80]!r}; if that is the text itself, put sentences in a list"
         )
     if isinstance(corpus, str | os.PathLike):
         yield _File(corpus)
@@ -107,12 +107,12 @@ def _items(corpus: Corpus) -> Iterator[Sentence | _File]:
     leading = []
     for item in items:
         leading.append(item)
-        if not (isinstance(item, str) and os.path.isfile(item)):
+        if not (isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item))):
             break
     else:
-        if leading:
+        if names := [item for item in leading if isinstance(item, str)]:
             raise ValueError(
-                f"every sentence, such as {leading[0]!r}, is the name of a file: to read the files, "
+                f"every sentence, such as {names[0]!r}, is the name of a file: to read the files, "
                 "pass Path objects, as in [Path(name) for name in names]"
             )
     for item in itertools.chain(leading, items):

@@ -35,8 +35,9 @@ class Tokenizer:
         if self.kind not in KINDS:
             raise ValueError(f"tokenizer must be one of {', '.join(KINDS)}; got {self.kind!r}")
         for name in ("lowercase", "split_sentences", "keep_blank_lines"):
-            if not isinstance(getattr(self, name), bool):
+            if getattr(self, name) not in (True, False):
                 raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}")
+            object.__setattr__(self, name, bool(getattr(self, name)))
 
     def normalize(self, text: str) -> str:
         """The one spelling of `text` that the vocabulary uses."""
@@ -66,14 +67,14 @@ class Tokenizer:
         return _word_pattern(self.kind).findall(text)
 
     def _listed_sentences(self, tokens: Iterable[str]) -> list[list[str]]:
-        if not isinstance(tokens, Iterable):
-            raise TypeError(f"a sentence must be a string or a list of strings; got {tokens!r}")
+        if isinstance(tokens, bytes) or not isinstance(tokens, Iterable):
+            raise TypeError(f"a sentence must be a string or a list of strings; got {tokens!r:.80}")
         sentences: list[list[str]] = [[]]
         for token in tokens:
             if not isinstance(token, str):
                 raise TypeError(
                     "a sentence must be a string or a list of strings; "
-                    f"got a {type(tokens).__name__} that holds {token!r}"
+                    f"got a {type(tokens).__name__} that holds {token!r:.80}"
                 )
             if token == END:
                 sentences.append([])

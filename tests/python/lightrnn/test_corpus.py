@@ -118,6 +118,7 @@ def test_each_error_names_its_cause(tmp_path):
         (tmp_path / "absent", {}, FileNotFoundError, "absent"),
         ("the cat sat on the mat", {}, FileNotFoundError, "put sentences in a list"),
         ([str(tmp_path / "a.txt")] * 2, {}, ValueError, "pass Path objects"),
+        ([tmp_path / "a.txt", str(tmp_path / "a.txt")], {}, ValueError, "pass Path objects"),
         (tmp_path / "empty.txt", {}, ValueError, r"training text \(.*empty.txt\) is empty"),
         ([], {}, ValueError, "is empty"),
         (["", " "], {}, ValueError, "is empty"),
@@ -126,7 +127,7 @@ def test_each_error_names_its_cause(tmp_path):
         (["a \udce9"], {}, ValueError, "not a Unicode character"),
         (["a", None], {}, TypeError, "None"),
         (7, {}, TypeError, "a corpus must be"),
-        (["a"], {"words": "abc"}, TypeError, "vocabulary must be"),
+        (["a"], {"words": 5}, TypeError, "vocabulary must be"),
     ]:
         with pytest.raises(error, match=message):
             read(corpus, **options)

@@ -64,13 +64,13 @@ def test_a_sentence_scores_the_same_in_any_company(model, chain_text, monkeypatc
     model.n_threads = 3
     monkeypatch.setattr("lightkern.lightrnn._scoring._BATCH_WORDS", 500)
     assert np.array_equal(model.score_batch(iter(sentences)), scores)
-    assert model.score_batch([]).shape == (0,)
+    assert model.score_batch([]).shape == model.score_batch([], False, False).shape == (0,)
 
 
 def test_an_end_mark_inside_a_line_starts_a_new_sentence(model):
     expected = model.score("w1 w8") + model.score("w2")
     assert model.score("w1 w8 </s> w2") == pytest.approx(expected)
-    assert sum(walk(model, ["w1", "w8", "</s>", "w2", "</s>"])) == pytest.approx(expected, abs=1e-5)
+    assert sum(walk(model, ["w1", "w8", "</s>", "w2", "</s>\n"])) == pytest.approx(expected, abs=1e-5)
 
 
 def test_an_unseen_word_is_finite_and_flagged(model):
