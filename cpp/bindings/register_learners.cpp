@@ -53,14 +53,16 @@ py::tuple fit_svms(const FeatureRows<T>& rows, const Array<double>& shift, Array
   return py::make_tuple(weights, intercepts, n_passes, converged);
 }
 
-py::tuple dependence(const FeatureRows<double>& rows, Index n_columns, double threshold,
-                     const Array<double>& weights, Array<double> moments, int n_threads) {
+py::tuple dependence(const FeatureRows<double>& rows, Index n_columns, double threshold, double drift_cost,
+                     const Array<double>& plain_mean, const Array<double>& weights, Array<double> moments,
+                     int n_threads) {
+  const DependenceObjective objective{n_columns, threshold, drift_cost, vector_view(plain_mean)};
   const auto w = vector_view(weights);
   auto sums = mutable_matrix_view(moments);
   Array<double> gradient(rows.n_rows());
   auto view = mutable_vector_view(gradient);
   const double value =
-      run_released([&] { return weighted_dependence(rows, n_columns, threshold, w, sums, view, n_threads); });
+      run_released([&] { return weighted_dependence(rows, objective, w, sums, view, n_threads); });
   return py::make_tuple(value, gradient);
 }
 
@@ -82,7 +84,8 @@ void register_learners(py::module_& module) {
   register_for_dtype<float>(module);
   register_for_dtype<double>(module);
   module.def("weighted_dependence", &dependence, py::arg("rows"), py::arg("n_columns"), py::arg("threshold"),
-             py::arg("weights"), py::arg("moments").noconvert(), py::arg("n_threads"));
+             py::arg("drift_cost"), py::arg("plain_mean"), py::arg("weights"), py::arg("moments").noconvert(),
+             py::arg("n_threads"));
 }
 
 }  // namespace lightkern::bindings

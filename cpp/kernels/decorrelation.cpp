@@ -13,9 +13,10 @@ namespace {
 constexpr Index kBlockRows = 64;
 constexpr double kConstantVariance = 1e-9;  // keeps a constant column from dividing by zero
 
-// Returns the dependence, and replaces the covariance by the derivative with respect to it.
-double differentiate(MatrixView<double> covariance, Index n_columns, double threshold) {
-  const Index width = covariance.rows();
+// Returns the objective, and replaces the covariance and the mean's drift by its derivatives by them.
+double differentiate(MatrixView<double> covariance, Vector<double>& drift,
+                     const DependenceObjective& objective) {
+  const Index width = covariance.rows(), n_columns = objective.n_columns;
   Vector<double> traces = Vector<double>::Constant(n_columns, kConstantVariance);
   Matrix<double> pairs = Matrix<double>::Zero(n_columns, n_columns);  // |C_ij|², and then its factor
   for (Index a = 0; a < width; ++a) {
@@ -27,10 +28,16 @@ double differentiate(MatrixView<double> covariance, Index n_columns, double thre
 
   double dependence = 0;
   Vector<double> by_trace = Vector<double>::Zero(n_columns);
+  for (Index a = 0; a < width; ++a) {
+    const double trace = traces[a % n_columns], term = objective.drift_cost * drift[a] * drift[a] / trace;
+    dependence += term;
+    by_trace[a % n_columns] -= term / trace;
+    drift[a] *= 2 * objective.drift_cost / trace;
+  }
   for (Index i = 0; i < n_columns; ++i) {
     for (Index j = 0; j < n_columns; ++j) {
       const double scale = traces[i] * traces[j], size = std::sqrt(pairs(i, j) / scale);
-      const double excess = i == j ? 0 : std::max(0.0, size - threshold);
+      const double excess = i == j ? 0 : std::max(0.0, size - objective.threshold);
       dependence += excess * excess / 2;
       by_trace[i] -= excess * size / traces[i];
       pairs(i, j) = excess > 0 ? excess / (size * scale) : 0;
@@ -47,13 +54,15 @@ double differentiate(MatrixView<double> covariance, Index n_columns, double thre
 
 }  // namespace
 
-double weighted_dependence(const FeatureRows<double>& rows, Index n_columns, double threshold,
+double weighted_dependence(const FeatureRows<double>& rows, const DependenceObjective& objective,
                            const Eigen::Ref<const Vector<double>>& weights, MatrixView<double> moments,
                            Eigen::Ref<Vector<double>> gradient, int n_threads) {
   const Index n = rows.n_rows(), width = rows.n_components();
-  require(n_columns > 0 && width % n_columns == 0, "each column needs the same number of features");
-  require(moments.rows() == width + 1 && moments.cols() == width + 1 && gradient.size() == n,
-          "the moments and the gradient do not fit the features");
+  require(objective.n_columns > 0 && width % objective.n_columns == 0,
+          "each column needs the same number of features");
+  require(moments.rows() == width + 1 && moments.cols() == width + 1 && gradient.size() == n &&
+              objective.plain_mean.size() == width,
+          "the moments, mean and gradient do not fit the features");
   Matrix<double> work(width + 1, width + 1);
   weighted_gram(rows, Vector<double>::Zero(width), Matrix<double>(n, 0), weights, work, n_threads);
   moments += work;
@@ -61,9 +70,10 @@ double weighted_dependence(const FeatureRows<double>& rows, Index n_columns, dou
   const Eigen::RowVectorXd mean = moments.row(width).head(width);
   auto covariance = work.topLeftCorner(width, width);
   for (Index a = 0; a < width; ++a) covariance.row(a) = moments.row(a).head(width) - mean[a] * mean;
-  const double dependence = differentiate(covariance, n_columns, threshold);
+  Vector<double> drift = mean.transpose() - objective.plain_mean;
+  const double dependence = differentiate(covariance, drift, objective);
 
-  // A row's weight moves the covariance by uᵀu, u being its centred features, so its derivative is u G uᵀ.
+  // A row's weight moves the mean by u, its centred features, and the covariance by uᵀu.
   PackedMatrix<double> derivative;
   derivative.pack(covariance);
   parallel_for(ceil_div(n, kBlockRows), n_threads, [&](Index task, int) {
@@ -72,7 +82,8 @@ double weighted_dependence(const FeatureRows<double>& rows, Index n_columns, dou
     rows.map_rows(begin, centred);
     centred.rowwise() -= mean;
     multiply<double>(centred, derivative, product);
-    for (Index i = 0; i < count; ++i) gradient[begin + i] = centred.row(i).dot(product.row(i));
+    for (Index i = 0; i < count; ++i)
+      gradient[begin + i] = centred.row(i).dot(product.row(i) + drift.transpose());
   });
   return dependence;
 }

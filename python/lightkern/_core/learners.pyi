@@ -32,6 +32,8 @@ def weighted_dependence(
     rows: _Rows,
     n_columns: int,
     threshold: float,
+    drift_cost: float,
+    plain_mean: NDArray[np.float64],
     weights: NDArray[np.float64],
     moments: NDArray[np.float64],
     n_threads: int,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lightkern._arrays import RandomSeed, float_matrix, make_generator
 from lightkern._checks import check_integer
 from lightkern.kernels._decorrelation_solver import (
+    History,
     Problem,
     Settings,
     centre_and_scale,
@@ -65,8 +66,7 @@ class _Memory(NamedTuple):
     frequencies: NDArray[np.float64]
     centre: NDArray[np.float64]
     scale: NDArray[np.float64]
-    moments: NDArray[np.float64] | None
-    n_rows: int
+    history: History | None
 
 
 class OnlineDecorrelator:
@@ -113,16 +113,17 @@ class OnlineDecorrelator:
         x = float_matrix("batch", batch).astype(np.float64, copy=False)
         if self._memory is None:
             frequencies = draw_column_frequencies(x.shape[1], self._settings.n_components, self._rng)
-            past = _Memory(frequencies, np.zeros(x.shape[1]), np.zeros(x.shape[1]), None, 0)
+            past = _Memory(frequencies, np.zeros(x.shape[1]), np.zeros(x.shape[1]), None)
         else:
             past = self._memory
         if x.shape[1] != len(past.centre):
             raise ValueError(f"batch has {x.shape[1]} columns, but earlier batches had {len(past.centre)}")
 
         # A network's features drift, so their centres and scales are moving averages too.
-        share = len(x) / (len(x) + past.n_rows)
+        n_earlier = past.history.n_rows if past.history else 0
+        share = len(x) / (len(x) + n_earlier)
         centre, scale = centre_and_scale(x, self._rng)
-        scale = np.where(scale > 0, scale, np.abs(centre - past.centre) if past.n_rows else 0)
+        scale = np.where(scale > 0, scale, np.abs(centre - past.centre) if n_earlier else 0)
         centre = (1 - share) * past.centre + share * centre
         scale = np.where(
             (scale > 0) & (past.scale > 0),
@@ -130,8 +131,7 @@ class OnlineDecorrelator:
             np.maximum(scale, past.scale),
         )
 
-        problem = Problem(x, past.frequencies, centre, scale, self._settings, past.moments, past.n_rows)
+        problem = Problem(x, past.frequencies, centre, scale, self._settings, past.history)
         weights = problem.solve()
-        n_rows = min(past.n_rows + len(x), self._capacity)
-        self._memory = _Memory(past.frequencies, centre, scale, problem.dependence(weights)[2], n_rows)
+        self._memory = _Memory(past.frequencies, centre, scale, problem.history(weights, self._capacity))
         return weights

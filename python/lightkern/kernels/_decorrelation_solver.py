@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from lightkern.kernels._frequencies import FourierBasis
 _MAD_TO_SIGMA = 1.4826
 _BANDWIDTH = 0.6  # in radians for each σ
 _SCALE_ROWS = 4096
+_DRIFT_COST = 0.1
 _FLOOR = 1e-3
 _WALL_STIFFNESS = 10.0
 
@@ -68,11 +69,16 @@ def centre_and_scale(
     return centre, 2 * _MAD_TO_SIGMA * np.minimum(typical, 1e307)
 
 
-class Problem:
-    """The weights of some rows, beside earlier rows whose moments are fixed.
+class History(NamedTuple):
+    """What is kept of earlier rows."""
 
-    `history` is the earlier rows' mean of aᵀa, a = [features | 1], and stands for `n_earlier` rows.
-    """
+    n_rows: int
+    moments: NDArray[np.float64]  # the weighted mean of aᵀa, for a = [features | 1]
+    plain_mean: NDArray[np.float64]  # of the features, unweighted
+
+
+class Problem:
+    """The weights of some rows, beside earlier rows whose weights are settled."""
 
     def __init__(
         self,
@@ -81,8 +87,7 @@ class Problem:
         centre: NDArray[np.float64],
         scale: NDArray[np.float64],
         settings: Settings,
-        history: NDArray[np.float64] | None = None,
-        n_earlier: int = 0,
+        history: History | None = None,
     ) -> None:
         n_angles = frequencies.shape[1]
         basis = FourierBasis(
@@ -90,10 +95,19 @@ class Problem:
         )
         self._rows, self._settings = basis.rows(x), settings
         self._n_rows, self._n_columns = x.shape
-        self._n_all = len(x) + n_earlier
-        self._history = (
-            np.zeros((2 * n_angles + 1,) * 2) if history is None else history * (n_earlier / self._n_all)
+        width = basis.n_components
+        history = history or History(0, np.zeros((width + 1, width + 1)), np.zeros(width))
+        self._n_all = len(x) + history.n_rows
+        earlier = history.n_rows / self._n_all
+        self._earlier_moments = earlier * history.moments
+        own = core.learners.weighted_gram(
+            self._rows,
+            np.zeros(width),
+            np.empty((len(x), 0)),
+            np.full(len(x), 1 / self._n_all),
+            resolve_threads(settings.n_threads),
         )
+        self._plain_mean = earlier * history.plain_mean + own[width, :width]
         self._largest_variance = 1 / settings.min_effective_share - 1
         self._at_uniform = self.dependence(np.ones(len(x)))[0]
 
@@ -101,18 +115,23 @@ class Problem:
         self, weights: NDArray[np.float64]
     ) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]:
         """Return the dependence, its gradient times the number of all rows, and the moments."""
-        moments = self._history.copy()
+        moments = self._earlier_moments.copy()
         # Independent columns show about this much dependence by chance, and fitting it only adds noise.
         threshold = 1 / math.sqrt(self._n_all)
         value, gradient = core.learners.weighted_dependence(
             self._rows,
             self._n_columns,
             threshold,
+            _DRIFT_COST,
+            self._plain_mean,
             weights / self._n_all,
             moments,
             resolve_threads(self._settings.n_threads),
         )
         return value, gradient, moments
+
+    def history(self, weights: NDArray[np.float64], most_rows: int) -> History:
+        return History(min(self._n_all, most_rows), self.dependence(weights)[2], self._plain_mean)
 
     def objective(self, roots: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         """Return the objective times the number of all rows, and its gradient by the roots."""

@@ -84,8 +84,8 @@ def test_the_thread_count_changes_nothing():
 def test_the_objectives_gradient_matches_finite_differences(n_earlier):
     rng = np.random.default_rng(0)
     shared = (draw_column_frequencies(3, 4, rng), np.zeros(3), np.ones(3), Settings(4, 0.01, 0.8, 1, 1))
-    history = Problem(correlated(50, 0.9, 3, seed=1), *shared).dependence(np.ones(50))[2]
-    problem = Problem(correlated(30, 0.8, 3), *shared, history, n_earlier)
+    history = Problem(correlated(50, 0.9, 3, seed=1), *shared).history(np.ones(50), n_earlier)
+    problem = Problem(correlated(30, 0.8, 3), *shared, history)
     roots = rng.normal(size=30)
     numeric = [
         (problem.objective(roots + step)[0] - problem.objective(roots - step)[0]) / 2e-6
