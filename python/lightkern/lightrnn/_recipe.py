@@ -97,7 +97,7 @@ class Step:
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """Every choice of one training run. A checkpoint stores it, so later defaults cannot change a resumed run."""
+    """Every choice of one run. A checkpoint stores it, so later defaults cannot change a resumed run."""
 
     shape: Shape
     step: Step
@@ -194,6 +194,7 @@ def choose_recipe(
     # Left alone, a weight would shrink by a third in an epoch.
     usual_decay = round(min(max(0.4 / (usual_rate * steps_per_epoch), 0.03), 0.2), 3)
     allocation = _given(settings.allocation, "context")
+    usual_rounds = min(3 if allocation == "random" else 1, epochs // 2)
     return Recipe(
         shape=shape,
         step=Step(
@@ -215,9 +216,7 @@ def choose_recipe(
         stops_early=settings.epochs == "auto",
         learning_rate=learning_rate,
         allocation=allocation,
-        reallocations=0
-        if fine_tuning
-        else _given(settings.reallocations, 3 if allocation == "random" else 1),
+        reallocations=0 if fine_tuning else _given(settings.reallocations, usual_rounds),
     )
 
 

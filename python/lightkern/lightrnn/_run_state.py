@@ -28,7 +28,7 @@ class Record:
     epoch_words: int = 0
     best_loss: float | None = None
     epochs_since_best: int = 0
-    n_reallocations: int = 0
+    n_reallocations: int = 0  # rounds that have come due, skipped ones included
     finished: bool = False
 
 

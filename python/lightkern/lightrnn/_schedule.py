@@ -19,19 +19,22 @@ class Schedule:
     """A run is as far along as its steps or its clock say, whichever is further."""
 
     recipe: Recipe
-    max_seconds: float = math.inf
+    max_seconds: float
+    start_seconds: float  # what placing the words took, before the first step
 
     @property
     def n_steps(self) -> int:
         return self.recipe.epochs * self.recipe.steps_per_epoch
 
     def share_done(self, step: int, seconds: float) -> float:
-        return max(step / self.n_steps, seconds / self.max_seconds)
+        # Where the start ate the time, a late model is of more use than an untrained one.
+        time_to_train = max(self.max_seconds - self.start_seconds, self.max_seconds / 4)
+        return max(step / self.n_steps, (seconds - self.start_seconds) / time_to_train)
 
     def learning_rates(self, first_step: int, count: int, seconds: float) -> NDArray[np.float32]:
         """A short warm-up, a plateau, and a straight line down to zero."""
         steps = np.arange(first_step, first_step + count)
-        done = np.maximum(steps / self.n_steps, seconds / self.max_seconds)
+        done = np.maximum(steps / self.n_steps, self.share_done(0, seconds))
         warm_up = (steps + 1) / min(100, self.n_steps / 20)
         rates = np.clip(np.minimum(warm_up, (1 - done) / (1 - _DECAY_FROM)), 0, 1) * self.recipe.learning_rate
         return np.asarray(np.minimum(rates, np.finfo(np.float32).max), np.float32)
@@ -41,3 +44,8 @@ class Schedule:
         if n_done >= self.recipe.reallocations:
             return math.inf
         return float(_TABLE_FIXED_FROM * ((n_done + 1) / (self.recipe.reallocations + 0.5)) ** 1.3)
+
+    def has_time_to_reallocate(self, step: int, seconds: float) -> bool:
+        """A round reads the whole text, and the model must recover from it: each takes part of an epoch."""
+        epoch_seconds = (seconds - self.start_seconds) / step * self.recipe.steps_per_epoch
+        return self.max_seconds - seconds > 1.5 * epoch_seconds

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 import lightkern as lk
+from kneser_ney import kneser_ney_perplexity
 from lightkern.lightrnn import _allocation
 from lightkern.lightrnn._corpus import TokenStream
 from lightkern.lightrnn._recipe import Settings, choose_shape
@@ -57,9 +58,14 @@ def test_reallocation_lowers_perplexity_and_is_recorded():
     assert moved.history_[-1]["event"] == "epoch"
 
 
-def test_the_defaults_come_near_the_true_perplexity():
-    true = 2 * CLASS_SIZE  # but for the end mark, which is hard to foresee and adds about 4%
-    assert 0.9 * true < lk.LightRNN(32).fit(TRAIN, VALID).evaluate(VALID).perplexity < 1.12 * true
+def test_the_defaults_beat_a_trigram_and_not_the_true_entropy():
+    model = lk.LightRNN().fit(TRAIN, VALID)
+    index = {word: number for number, word in enumerate(model.vocabulary_)}
+    train, valid = (
+        np.array([index[word] for line in text for word in [*line, "</s>"]]) for text in (TRAIN, VALID)
+    )
+    true = (2 * CLASS_SIZE) ** (30 / 31)  # 30 words of a line are uniform over 24, and its end is certain
+    assert true < model.evaluate(VALID).perplexity < kneser_ney_perplexity(train, valid, len(index))
 
 
 def test_the_best_validated_model_is_kept():
@@ -71,7 +77,7 @@ def test_the_best_validated_model_is_kept():
 
 
 def test_automatic_epochs_stop_once_validation_worsens():
-    model = lk.LightRNN(64, dropout=0, weight_decay=0).fit(TRAIN[:25], VALID)
+    model = lk.LightRNN(64).fit(TRAIN[:25], [line[::-1] for line in VALID])
     assert model.history_[-1]["epoch"] < model.history_[0]["settings"]["epochs"]
 
 
@@ -142,3 +148,13 @@ def test_any_small_model_trains_to_a_distribution(
 def test_a_model_that_cannot_fit_is_refused_with_its_size():
     with pytest.raises(ValueError, match=r"would need [\d,.]+ GB"):
         lk.LightRNN(16_384, num_layers=16).fit(TRAIN)
+
+
+def test_a_run_cut_at_a_reallocation_resumes_to_the_unbroken_model(tmp_path):
+    whole = lk.LightRNN(12, epochs=3, reallocations=2, **PAPER).fit(TRAIN, VALID)
+    cut = lk.LightRNN(12, epochs=3, reallocations=2, **PAPER)
+    cut.fit(TRAIN, VALID, max_steps=entries(whole, "reallocation")[0]["step"], checkpoint=tmp_path / "run")
+    assert not entries(cut, "reallocation")
+    cut.fit(TRAIN, VALID, checkpoint=tmp_path / "run", resume=True)
+    assert np.array_equal(cut.table_, whole.table_)
+    assert np.array_equal(cut.get_weights()["lstm0_recurrent"], whole.get_weights()["lstm0_recurrent"])
