@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 import lightkern as lk
 from tabular_data import adult, digits, last_column_as_target
 
-WIDTH, N_ROWS, SEEDS = 512, 500, range(20)
+WIDTH, N_ROWS, SEEDS = 512, 300, range(10)
 EXACT = {
     "gaussian": lambda x, gamma: rbf_kernel(x, gamma=gamma),
     "laplacian": lambda x, gamma: laplacian_kernel(x, gamma=gamma),

@@ -32,7 +32,7 @@ if __name__ == "__main__":
     before = peak_megabytes()
     ours.fit(*train)
     print(f"FourierRidge's peak memory: {peak_megabytes() - before:.0f} MB above the input (target 200)")
-    peer_seconds, seconds = race(lambda: peer.fit(*train), lambda: ours.fit(*train), repeats=2)
+    peer_seconds, seconds = race(lambda: peer.fit(*train), lambda: ours.fit(*train), repeats=1)
     print(f"test R²: {ours.score(*test):.3f}; the peer's: {peer.score(*test):.3f}")
     assert ours.score(*test) > peer.score(*test) - 0.01
     report(

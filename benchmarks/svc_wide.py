@@ -1,4 +1,4 @@
-"""FourierSVC's defaults against SVC's, on three problems with 768 columns."""
+"""FourierSVC against SVC, at each one's default gamma, on three problems with 768 columns."""
 
 import numpy as np
 from sklearn.datasets import make_classification
@@ -28,10 +28,12 @@ def problems(rng: np.random.Generator) -> dict[str, tuple[np.ndarray, np.ndarray
 if __name__ == "__main__":
     for name, (x, y) in problems(np.random.default_rng(0)).items():
         train, test = (x[::2], y[::2]), (x[1::2], y[1::2])
+        ours = lk.FourierSVC(random_state=0).fit(*train)
         models = {
-            "SVC": SVC(),
-            "FourierSVC": lk.FourierSVC(random_state=0),
-            "with 1,024 features": lk.FourierSVC(1024, random_state=0),
+            "SVC at the same gamma": SVC(gamma=ours.gamma_),
+            "FourierSVC()": ours,
+            "SVC()": SVC(),
+            'FourierSVC(gamma="scale")': lk.FourierSVC(gamma="scale", random_state=0),
         }
         print(
             name + ":",

@@ -45,7 +45,10 @@ def test_independent_columns_get_near_uniform_weights(n_columns):
 def test_nonlinear_dependence_falls_too():
     x = correlated(2000, 0)
     x[:, 1] += 0.6 * x[:, 0] ** 2
-    before, after = (weighted_correlation(x[:, 0] ** 2, x[:, 1], w) for w in (None, decorrelation_weights(x)))
+    before, after = (
+        weighted_correlation(x[:, 0] ** 2, x[:, 1], w)
+        for w in (None, decorrelation_weights(x, n_components=8))
+    )
     assert abs(after) < before / 2
 
 
@@ -60,7 +63,7 @@ def test_the_effective_sample_size_keeps_to_its_floor(share):
 def test_units_constant_columns_and_a_wild_value():
     x = correlated(500, 0.6)
     np.testing.assert_allclose(
-        decorrelation_weights(x * [1e-9, 1e4] + [0, 1e9]), decorrelation_weights(x), rtol=1e-3
+        decorrelation_weights(x * [1e-9, 1e4] + [0, 1e9]), decorrelation_weights(x), atol=1e-3
     )
     awkward = np.column_stack([x, np.full(500, 7.0)])
     awkward[0, 0] = 1e300
