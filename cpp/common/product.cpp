@@ -77,6 +77,28 @@ void multiply_tile(const Tile<T>& tile) {
   }
 }
 
+// One row against two panels. With one, each sum would wait for the one before it.
+template <class T>
+void multiply_row(const T* left, Index depth_step, Index depth, const T* panel, T* out, bool add) {
+  using Packet = typename simd::packet_traits<T>::type;
+  constexpr Index kWidth = PackedMatrix<T>::kPanelWidth, kLanes = kWidth / 2;
+  const Packet zero = simd::pset1<Packet>(0);
+  Packet sums[4] = {zero, zero, zero, zero};
+  const Index to_next = depth * kWidth;
+  for (const T* end = panel + to_next; panel != end; panel += kWidth, left += depth_step) {
+    const Packet factor = simd::pset1<Packet>(*left);
+    LIGHTKERN_UNROLL
+    for (int part = 0; part < 4; ++part) {
+      sums[part] = simd::pmadd(factor, simd::pload<Packet>(panel + part / 2 * to_next + part % 2 * kLanes),
+                               sums[part]);
+    }
+  }
+  LIGHTKERN_UNROLL
+  for (int part = 0; part < 4; ++part, out += kLanes) {
+    simd::pstoreu(out, add ? simd::padd(sums[part], simd::ploadu<Packet>(out)) : sums[part]);
+  }
+}
+
 // One block of rows and depth against all of its panels. Tiles are of near-equal height, as a
 // short last tile would leave the multipliers idle.
 template <class T>
@@ -88,7 +110,11 @@ void multiply_block(const T* left, Index row_step, Index depth_step, const Packe
   const Index depth = std::min(right.block_depth(), right.rows() - first_depth);
   const Index n_tiles = ceil_div(out.rows(), kTileRows);
   const Index height = out.rows() / n_tiles, n_taller = out.rows() % n_tiles;
-  for (Index column = 0; column < out.cols(); column += kWidth) {
+  Index column = 0;
+  for (; out.rows() == 1 && column + 2 * kWidth <= out.cols(); column += 2 * kWidth) {
+    multiply_row(left, depth_step, depth, right.panel(first_depth, column), &out(0, column), add);
+  }
+  for (; column < out.cols(); column += kWidth) {
     Tile<T> tile{left,
                  row_step,
                  depth_step,
