@@ -1,4 +1,7 @@
-"""causal-learn's PC search with our test, its RCIT and Fisher's z: time, and quality of the skeleton."""
+"""causal-learn's PC search with our test, its RCIT and Fisher's z: time, and quality of the skeleton.
+
+Everything runs on one thread.
+"""
 
 import argparse
 import re
@@ -6,6 +9,7 @@ import time
 
 import numpy as np
 from causallearn.search.ConstraintBased.PC import pc
+from threadpoolctl import threadpool_limits
 
 import harness
 from lightkern.integrations import causallearn
@@ -18,13 +22,15 @@ TESTS = ["lightkern", "lightkern-strata", "rcit", "fisherz"]
 
 
 def skeleton(data: np.ndarray, test: str) -> tuple[Edges, float]:
-    """Return the edges that PC keeps, and its seconds."""
+    """Return the edges that PC keeps, and its seconds of processor time."""
     if test.startswith("lightkern"):
-        test = causallearn.register(strata=SACHS_EXPERIMENTS if test.endswith("strata") else None)
+        test = causallearn.register(
+            n_threads=1, strata=SACHS_EXPERIMENTS if test.endswith("strata") else None
+        )
     np.random.seed(0)  # noqa: NPY002 - causal-learn's RCIT draws from the global generator
-    start = time.perf_counter()
+    start = time.process_time()
     graph = pc(data, LEVEL, test, show_progress=False).G.graph
-    return {frozenset(edge) for edge in np.argwhere(graph).tolist()}, time.perf_counter() - start
+    return {frozenset(edge) for edge in np.argwhere(graph).tolist()}, time.process_time() - start
 
 
 def quality(found: Edges, truth: Edges) -> tuple[float, float, float]:
@@ -96,4 +102,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

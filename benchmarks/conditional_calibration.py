@@ -1,6 +1,6 @@
 """Rejection rates of the conditional test at level 0.05, beside causal-learn's RCIT and KCI.
 
-Each finished cell is saved, so a stopped run goes on where it was. Delete
+Trials are saved as they finish, so a stopped run goes on where it was. Delete
 build/results/conditional_calibration.jsonl to start afresh.
 """
 
@@ -19,6 +19,7 @@ import lightkern as lk
 from conditional_generators import HARDER, MODELS, STANDARD, draw
 
 STUDY = "conditional_calibration"
+SAVE_EVERY = 50
 LEVEL, MOST_FALSE_POSITIVES, LEAST_POWER = 0.05, 0.10, 0.85
 OURS = {"rcot": {}, "rcit": {"method": "rcit"}, "published": {"regression": "published"}}
 PEERS = {"causal-learn-rcit": "rcit", "causal-learn-kci": "kci"}
@@ -43,13 +44,24 @@ def pvalue(test: str, x: np.ndarray, y: np.ndarray, z: np.ndarray, trial: int) -
     return CIT(np.column_stack([x, y, z]), PEERS[test])(0, 1, range(2, 2 + z.shape[1]))
 
 
-def rejections(cell: Cell) -> int:
+def complete(cell: Cell) -> int:
+    """Return the cell's rejections, running only the trials that were not saved before."""
+    saved = {done.trials: count for done, count in saved_cells().items() if done[:-1] == cell[:-1]}
+    first = max((trials for trials in saved if trials <= cell.trials), default=0)
+    count = saved.get(first, 0)
+    if first == cell.trials:
+        return count
     # The seed leaves the test out, so that all tests meet the same data.
     rng = np.random.default_rng(
         [zlib.crc32(cell.model.encode()), cell.n_rows, cell.n_columns, cell.dependent]
     )
-    data = (draw(cell.model, cell.n_rows, cell.n_columns, cell.dependent, rng) for _ in range(cell.trials))
-    return sum(int(pvalue(cell.test, *sample, trial) < LEVEL) for trial, sample in enumerate(data))
+    for trial in range(cell.trials):
+        sample = draw(cell.model, cell.n_rows, cell.n_columns, cell.dependent, rng)
+        if trial >= first:
+            count += int(pvalue(cell.test, *sample, trial) < LEVEL)
+            if (trial + 1) % SAVE_EVERY == 0 or trial + 1 == cell.trials:
+                harness.save(STUDY, {"cell": cell._replace(trials=trial + 1), "rejections": count})
+    return count
 
 
 def plan(test: str, model: str, dependent: bool) -> Iterator[Cell]:
@@ -84,18 +96,22 @@ def main() -> None:
     parser.add_argument(
         "--rates", nargs="+", choices=["false-positives", "power"], default=["false-positives", "power"]
     )
+    parser.add_argument("--most-trials", type=int, default=1000, help="a cap for each cell")
+    parser.add_argument("--most-rows", type=int, default=20_000, help="leave out the larger cells")
     arguments = parser.parse_args()
-    done = saved_cells()
     for test in arguments.tests:
         for rate in arguments.rates:
             print(f"\n{test}, {rate}; (rows, columns of z) = {SHAPES}")
             for model in arguments.models or [*STANDARD, *(HARDER if test == "rcot" else ())]:
-                cells = list(plan(test, model, rate == "power"))
-                for cell in cells:
-                    if cell not in done:
-                        done[cell] = rejections(cell)
-                        harness.save(STUDY, {"cell": cell, "rejections": done[cell]})
-                print(f"| {model} | {' | '.join(describe(cell, done[cell]) for cell in cells)} |", flush=True)
+                cells = [
+                    cell._replace(trials=min(cell.trials, arguments.most_trials))
+                    for cell in plan(test, model, rate == "power")
+                    if cell.n_rows <= arguments.most_rows
+                ]
+                print(
+                    f"| {model} | {' | '.join(describe(cell, complete(cell)) for cell in cells)} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

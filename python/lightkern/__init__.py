@@ -22,18 +22,17 @@ if _typing.TYPE_CHECKING:
     from lightkern.kernels._conditional.api import (
         conditional_independence_test as conditional_independence_test,
     )
+    from lightkern.kernels._decorrelation import OnlineDecorrelator as OnlineDecorrelator
+    from lightkern.kernels._decorrelation import decorrelation_weights as decorrelation_weights
     from lightkern.kernels._features import RandomFourierFeatures as RandomFourierFeatures
     from lightkern.kernels._hsic import hsic as hsic
     from lightkern.kernels._hsic import hsic_test as hsic_test
     from lightkern.kernels._mmd import mmd as mmd
     from lightkern.kernels._mmd import mmd_test as mmd_test
     from lightkern.kernels._result import KernelTestResult as KernelTestResult
-    from lightkern.lightrnn._model import LightRNN as LightRNN
-    from lightkern.kernels._decorrelation import OnlineDecorrelator as OnlineDecorrelator
-    from lightkern.kernels._decorrelation import decorrelation_weights as decorrelation_weights
-    from lightkern.kernels._features import RandomFourierFeatures as RandomFourierFeatures
     from lightkern.kernels._ridge import FourierRidge as FourierRidge
     from lightkern.kernels._svc import FourierSVC as FourierSVC
+    from lightkern.lightrnn._model import LightRNN as LightRNN
 
 # A name loads its module on first use, so scoring a sentence never waits for scikit-learn.
 _MODULES = {
