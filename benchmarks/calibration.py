@@ -16,20 +16,21 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-import harness
 import numpy as np
-import problems
 from numpy.random import Generator
 from scipy import optimize, stats
 from threadpoolctl import threadpool_limits
 
+import harness
 import lightkern as lk
+import problems
 from lightkern.kernels import _hsic
 from lightkern.kernels._fitted_kernel import check_options, fit_kernel
 from lightkern.kernels._samples import paired_samples
 
 LEVEL, SMALL_LEVEL = 0.05, 0.001
 POWER_TRIALS = 200
+RIVAL_ROWS = 500
 MISSES: list[str] = []
 
 
@@ -99,7 +100,7 @@ def level(test: str) -> None:
     pvalues = np.concatenate(pooled)
     rate = judged(f"level/{test}/pooled", pvalues <= SMALL_LEVEL, 0, 0.003, digits=4)
     print(
-        f"\nOver all {pvalues.size:,} trials: {np.mean(pvalues <= LEVEL):.3f} at {LEVEL}, {rate} at {SMALL_LEVEL}"
+        f"\nAll {pvalues.size:,} trials: {np.mean(pvalues <= LEVEL):.3f} at {LEVEL}, {rate} at {SMALL_LEVEL}"
     )
 
 
@@ -217,6 +218,9 @@ def rivals() -> dict[str, Callable[[Any, Any], float]]:
     return {
         "hyppo": lambda x, y: Hsic().test(x, y[:, None]).pvalue,
         "causal-learn": lambda x, y: KCI_UInd().compute_pvalue(x, y[:, None])[0],
+        "causal-learn, median width": lambda x, y: KCI_UInd(est_width="median").compute_pvalue(x, y[:, None])[
+            0
+        ],
     }
 
 
@@ -231,27 +235,27 @@ def timed(
 def rows_within(
     seconds: float, test: Callable[[Any, Any], float], problem: problems.Problem, rng: Generator
 ) -> int:
-    n = 250
+    n = RIVAL_ROWS // 2
     while np.median([timed(test, problem, int(1.25 * n), rng)[1] for _ in range(5)]) <= 0.9 * seconds:
         n = int(1.25 * n)
     return n
 
 
 def equal_time() -> None:
-    """The rivals get 1,000 rows. We get as many as fit in the quicker rival's time, on one thread each."""
+    """We get as many rows as fit in the quicker rival's time, on one thread each."""
     row("problem", "test", "n", "ms", "power", is_header=True)
     for problem in (problems.linear, problems.sine, problems.signs):
         name = f"equal-time/{problem.__name__}"
         best, budget = 0.0, np.inf
         for rival, test in rivals().items():
             pvalues, seconds = trials(
-                f"{name}/{rival}", POWER_TRIALS, functools.partial(timed, test, problem, 1000)
+                f"{name}/{rival}", POWER_TRIALS, functools.partial(timed, test, problem, RIVAL_ROWS)
             ).T
             best, budget = max(best, np.mean(pvalues <= LEVEL)), min(budget, np.median(seconds))
             row(
                 problem.__name__,
                 rival,
-                "1,000",
+                RIVAL_ROWS,
                 f"{1e3 * np.median(seconds):.0f}",
                 f"{np.mean(pvalues <= LEVEL):.3f}",
             )

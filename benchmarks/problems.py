@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import data_path
 from numpy.random import Generator
+
+from harness import data_path
 
 Pair = tuple[Any, Any]
 Problem = Callable[[Generator, int], Pair]

@@ -10,11 +10,11 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-import harness
 import numpy as np
 import pandas as pd
 from sklearn.kernel_approximation import RBFSampler
 
+import harness
 import lightkern as lk
 
 WIDTH, GAMMA = 128, 0.1
@@ -73,17 +73,19 @@ def test() -> None:
 
     x, y = dependent_pair(5000, np.float64)
     pvalues = []
+    # At its default width, KCI misses this dependence.
     sides = [
-        lambda n=len(x): pvalues.append(lk.hsic_test(x[:n], y[:n]).pvalue),
-        lambda n=len(x): pvalues.append(Hsic().test(x[:n], y[:n]).pvalue),
-        lambda n=len(x): pvalues.append(KCI_UInd().compute_pvalue(x[:n], y[:n])[0]),
+        lambda n=None: pvalues.append(lk.hsic_test(x[:n], y[:n]).pvalue),
+        lambda n=None: pvalues.append(Hsic().test(x[:n], y[:n]).pvalue),
+        lambda n=None: pvalues.append(KCI_UInd(est_width="median").compute_pvalue(x[:n], y[:n])[0]),
     ]
     for side in sides:
         side(200)  # hyppo compiles on first use
-    seconds, *peers = harness.race(*sides)
-    assert max(pvalues) < 1e-6
+    pvalues.clear()
+    seconds, *peers = harness.race(*sides, repeats=2)
     for peer, peer_seconds in zip(("hyppo's Hsic", "causal-learn's KCI"), peers, strict=True):
         harness.report("hsic_test, 5,000 × 5", peer, seconds, peer_seconds, target=50)
+    assert max(pvalues) < 1e-6, pvalues
 
 
 def time_and_memory() -> tuple[float, float, float]:
@@ -105,8 +107,8 @@ def scale() -> None:
         tenth, whole, megabytes = pool.submit(time_and_memory).result()
     verdict = "met" if whole <= 11 * tenth and megabytes <= 100 else "MISSED"
     print(
-        f"hsic_test, 10,000,000 × 5, float32: {whole:.3g} s, {whole / tenth:.1f}× the time of 1,000,000 rows, "
-        f"{megabytes:.0f} MB above the input (targets 11× and 100 MB: {verdict})"
+        f"hsic_test, 10,000,000 × 5, float32: {whole:.3g} s, {whole / tenth:.1f}× the time of "
+        f"1,000,000 rows, {megabytes:.0f} MB above the input (targets 11× and 100 MB: {verdict})"
     )
 
 

@@ -57,8 +57,9 @@ void apply_profile(KernelKind kind, double gamma, Eigen::Map<Eigen::ArrayXd> s) 
       s = (1 + s + s.square() / 3) * (-s).exp();
       break;
     case KernelKind::linear:
-      break;
+      return;
   }
+  s -= 1;
 }
 
 }  // namespace

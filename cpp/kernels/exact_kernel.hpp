@@ -9,7 +9,8 @@ namespace lightkern {
 
 enum class KernelKind : std::uint8_t { gaussian, laplacian, matern_1_2, matern_3_2, matern_5_2, linear };
 
-// The true kernel between the rows of one sample, a tile at a time.
+// The true kernel between the rows of one sample, a tile at a time. All but the linear kernel come
+// less 1: centring removes a constant, and at a wide bandwidth the 1 would swamp the sums.
 class ExactKernel {
  public:
   // Tiles start at multiples of this many rows, and their buffers hold whole multiples of it.

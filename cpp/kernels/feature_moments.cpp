@@ -7,6 +7,7 @@
 #include "common/cancellation.hpp"
 #include "common/product.hpp"
 #include "kernels/ordered_reduction.hpp"
+#include "kernels/stored_features.hpp"
 
 namespace lightkern {
 namespace {
@@ -95,9 +96,8 @@ void add_block(const std::vector<FeatureStream<T>>& streams, RowRange rows, bool
     if (with_spread) add_spread<T>(u, workspace.packed, sums);
   }
   if (streams.size() == 2) {
-    workspace.packed.pack(workspace.features[1].topRows(rows.size()));
-    multiply_transposed<T>(workspace.features[0].topRows(rows.size()), workspace.packed, moments.cross,
-                           Write::add);
+    add_cross_product<T>(workspace.features[0].topRows(rows.size()),
+                         workspace.features[1].topRows(rows.size()), workspace.packed, moments.cross);
   }
   check_cancelled();
 }
@@ -133,16 +133,16 @@ FeatureMoments<double> stream_moments(const std::vector<FeatureStream<T>>& strea
   FeatureMoments<double> total;
   reset(total, streams, with_spread);
   std::vector<Workspace<T>> workspaces(static_cast<std::size_t>(n_threads));
-  // Enough chunks to share out, each long enough to pay for adding its D x D sums.
-  const Index wanted_rows = std::min(std::max(n_rows / 16, width), kLongestChunk);
+  // Enough chunks to share out, each long enough to pay for allocating and adding its D x D sums.
+  const Index wanted_rows = std::min(std::max(n_rows / 4, width), kLongestChunk);
   const Index chunk_rows = ceil_div(wanted_rows, kBlockRows<T>) * kBlockRows<T>;
   reduce_in_order<FeatureMoments<T>>(
       n_rows, chunk_rows, width * width * Index{sizeof(T)}, n_threads,
       [&](RowRange rows, FeatureMoments<T>& chunk, int worker) {
         reset(chunk, streams, with_spread);
         for (Index begin = rows.begin; begin < rows.end; begin += kBlockRows<T>) {
-          add_block(streams, {begin, std::min(rows.end, begin + kBlockRows<T>)}, with_spread, workspaces[worker],
-                    chunk);
+          add_block(streams, {begin, std::min(rows.end, begin + kBlockRows<T>)}, with_spread,
+                    workspaces[worker], chunk);
         }
       },
       [&](const FeatureMoments<T>& chunk) { add_chunk(chunk, total); });

@@ -48,9 +48,7 @@ Matrix<double> cross_product(ConstMatrixView<double> a, ConstMatrixView<double> 
         part.setZero(a.cols(), b.cols());
         for (Index begin = rows.begin; begin < rows.end; begin += kBlockRows) {
           const Index count = std::min(kBlockRows, rows.end - begin);
-          packed.pack(b.middleRows(begin, count));
-          multiply_transposed<double>(a.middleRows(begin, count), packed, part, Write::add);
-          check_cancelled();
+          add_cross_product<double>(a.middleRows(begin, count), b.middleRows(begin, count), packed, part);
         }
       },
       [&](const Matrix<double>& part) { total += part; });

@@ -27,6 +27,7 @@ if _typing.TYPE_CHECKING:
     from lightkern.kernels._features import RandomFourierFeatures as RandomFourierFeatures
     from lightkern.kernels._hsic import hsic as hsic
     from lightkern.kernels._hsic import hsic_test as hsic_test
+    from lightkern.kernels._hsic_scores import hsic_scores as hsic_scores
     from lightkern.kernels._mmd import mmd as mmd
     from lightkern.kernels._mmd import mmd_test as mmd_test
     from lightkern.kernels._result import KernelTestResult as KernelTestResult
@@ -54,7 +55,7 @@ _MODULES = {
     "MMDAccumulator": "kernels._accumulators",
     "hsic": "kernels._hsic",
     "hsic_matrix": "kernels._all_pairs",
-    "hsic_scores": "kernels._all_pairs",
+    "hsic_scores": "kernels._hsic_scores",
     "hsic_test": "kernels._hsic",
     "mmd": "kernels._mmd",
     "mmd_test": "kernels._mmd",

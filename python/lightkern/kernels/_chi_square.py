@@ -56,6 +56,7 @@ def _saddlepoint_tail(value: float, w: NDArray[np.float64], d: NDArray[np.float6
         math.sqrt(max(float(d @ (excess - np.log1p(np.maximum(excess, -1 + 1e-16)))), 0)),
         1 - s,
     )
+    correction: float
     if abs(root) < _NEAR_THE_MEAN:
         correction = -8 * float(d @ w**3) / (2 * float(d @ w**2)) ** 1.5 / 6
     else:

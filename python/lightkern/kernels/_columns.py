@@ -121,6 +121,8 @@ def _as_numbers(where: str, column: Any) -> NDArray[Any] | None:
     """Return a column's numbers, with times in seconds, or None if it holds labels."""
     import pandas as pd
 
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
     kind = pd.api.types.infer_dtype(column, skipna=True)
     if kind == "complex":
         raise ValueError(f"{where} holds complex numbers; pass the real and imaginary parts as two columns")

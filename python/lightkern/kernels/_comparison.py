@@ -82,7 +82,10 @@ def side_spectrum(counts: Sequence[int]) -> Spectrum:
 def compare_stored(x: StoredFeatures, y: StoredFeatures) -> Comparison:
     if not (x.norms[:, 0] * y.norms[:, 0]).any():
         return CONSTANT
-    value = float(np.square(core.statistics.cross_product(x.values, y.values, x.n_threads)).sum())
+    if x.is_short and y.is_short:
+        value = max(float(np.vdot(x.gram(), y.gram())), 0.0)
+    else:
+        value = float(np.square(core.statistics.cross_product(x.values, y.values, x.n_threads)).sum())
     cost = feature_cost(len(x.values), x.width, y.width)
     if len(x.strata) == 1:
         return compare_spectra(value, x.spectrum, y.spectrum, lambda: feature_permuter(x, y), cost)

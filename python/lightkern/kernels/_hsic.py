@@ -90,8 +90,8 @@ def hsic(
     kernels = [fit_kernel([sample], g, options) for sample, g in zip(samples, gamma_pair(gamma), strict=True)]
     if any(fitted.is_constant for fitted in kernels):
         return 0.0
-    if options.exact:
-        value = _compare_exactly(samples, kernels, None).value
+    if options.exact or samples[0].n_rows < min(fitted.width for fitted in kernels):
+        value = compare(samples, kernels, None).value
     else:
         value = stream_moments(samples, kernels, options.n_threads, with_spread=False).centred_cross_square()
     return value / samples[0].n_rows ** 2

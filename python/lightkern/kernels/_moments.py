@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from lightkern._native import core
 from lightkern.kernels._fitted_kernel import FittedKernel
@@ -82,10 +82,10 @@ def stream_moments(
     n_threads: int,
     *,
     with_spread: bool = True,
-    dtype: DTypeLike | None = None,
+    dtype: np.dtype[Any] | None = None,
 ) -> Moments:
     """Sum the features of one sample, or of two with paired rows. Only a test needs the spread."""
-    dtype = np.result_type(*(sample.dtype for sample in samples)) if dtype is None else np.dtype(dtype)
+    dtype = np.result_type(*(sample.dtype for sample in samples)) if dtype is None else dtype
     widths = sum(kernel.width for kernel in kernels)
     for kernel in kernels:
         kernel.require_square_memory(widths if with_spread or len(kernels) == 2 else 1)

@@ -66,7 +66,7 @@ class PermutationNull:
 
 def _lowest_ties(statistics: Doubles) -> Doubles:
     """Return, for each statistic, the least value that equals it within rounding."""
-    return statistics - _TIE_TOLERANCE * (np.abs(statistics) + np.abs(statistics).mean())
+    return np.asarray(statistics - _TIE_TOLERANCE * (np.abs(statistics) + np.abs(statistics).mean()))
 
 
 def permutation_pvalue(

@@ -59,7 +59,7 @@ class Sample:
         dtype = self.dtype if dtype is None else np.dtype(dtype)
         numbers = self.numbers[rows]
         if not self.levels:
-            return np.require(numbers, dtype, "CA")
+            return np.require(numbers, dtype, ["C", "A"])
         require_memory(
             len(numbers) * self.n_columns * dtype.itemsize,
             f"the one-hot code of {self.name}",

@@ -80,7 +80,7 @@ def _medians(columns: Doubles) -> Doubles:
 def rescaled(rows: NDArray[Any], centre: Doubles, scale: Doubles) -> Doubles:
     """Return (rows − centre) / scale in float64, with wild values capped short of overflow."""
     with np.errstate(over="ignore"):
-        return np.clip((rows - centre) / scale, -1e150, 1e150)
+        return np.asarray(np.clip((rows - centre) / scale, -1e150, 1e150))
 
 
 def robust_scaling(sample: Sample, seed: int = 0) -> tuple[Doubles, Doubles]:
@@ -89,8 +89,8 @@ def robust_scaling(sample: Sample, seed: int = 0) -> tuple[Doubles, Doubles]:
 
 def standardized(sample: Sample, seed: int = 0, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """Return a centred and scaled copy of the dense rows."""
-    dtype = sample.dtype if dtype is None else np.dtype(dtype)
-    limit = np.finfo(dtype).max
+    wanted: np.dtype[Any] = sample.dtype if dtype is None else np.dtype(dtype)
+    limit = np.finfo(wanted).max
     return (
-        rescaled(sample.dense(), *robust_scaling(sample, seed)).clip(-limit, limit).astype(dtype, copy=False)
+        rescaled(sample.dense(), *robust_scaling(sample, seed)).clip(-limit, limit).astype(wanted, copy=False)
     )

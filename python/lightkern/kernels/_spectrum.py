@@ -57,7 +57,7 @@ def shape_of(matrix: Doubles, trace: float | None = None, square: float | None =
     if len(matrix) > _LARGEST_FULL_DECOMPOSITION:
         directions = leading_directions(matrix, _KEPT_EIGENVALUES + 8)
         matrix = directions.T @ matrix @ directions
-    values = np.linalg.eigvalsh(matrix)[-_KEPT_EIGENVALUES:]
+    values = np.asarray(np.linalg.eigvalsh(matrix), np.float64)[-_KEPT_EIGENVALUES:]
     values = values[values > 1e-9 * trace]
     rest, rest_square = trace - values.sum(), square - values @ values
     if rest_square <= 1e-9 * square or rest <= 0:

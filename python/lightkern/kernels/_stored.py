@@ -45,7 +45,7 @@ class StoredFeatures:
     def spectrum(self) -> Spectrum:
         if not self.norms.any():
             return Spectrum.of_constant(len(self.values))
-        if len(self.values) < self.width:
+        if self.is_short:
             same_eigenvalues = self.gram()
         else:
             same_eigenvalues = core.statistics.cross_product(self.values, self.values, self.n_threads)
@@ -60,8 +60,17 @@ class StoredFeatures:
         )
         return core.statistics.stratum_scatters(self.values, self.strata.starts, self.n_threads)
 
-    def gram(self) -> Doubles:
+    @property
+    def is_short(self) -> bool:
+        """Say whether the n × n Gram matrix is smaller than the D × D scatter matrix."""
+        return len(self.values) < self.width
+
+    @cached_property
+    def _kept_gram(self) -> Doubles:
         return core.statistics.gram_matrix(self.values, self.n_threads)
+
+    def gram(self) -> Doubles:
+        return self._kept_gram if self.is_short else core.statistics.gram_matrix(self.values, self.n_threads)
 
     def keeping(self, kept: NDArray[np.bool_]) -> StoredFeatures:
         if kept.all():
@@ -88,7 +97,8 @@ def store_features(samples: Sequence[Sample], kernel: FittedKernel, strata: Stra
     directions = None
     if kernel.width <= _WIDEST_TO_COMPRESS and n_rows >= _FEWEST_ROWS_TO_COMPRESS:
         sums = [
-            stream_moments([sample], [kernel], n_threads, dtype=np.float64).variables[0] for sample in samples
+            stream_moments([sample], [kernel], n_threads, dtype=np.dtype(np.float64)).variables[0]
+            for sample in samples
         ]
         variances, directions = np.linalg.eigh(sum(sums[1:], sums[0]).scatter())
         directions = directions[:, variances >= min(_NEGLIGIBLE_SHARE * variances.sum(), variances[-1])]

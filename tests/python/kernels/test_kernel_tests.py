@@ -6,11 +6,11 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import problems
 import pytest
 from scipy import stats
 
 import lightkern as lk
+import problems
 
 TESTS = [lk.hsic_test, lk.mmd_test]
 

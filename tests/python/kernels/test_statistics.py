@@ -132,3 +132,15 @@ def test_symmetry_and_row_order(n, columns, width, exact, seed):
         assert statistic(y[order], x[order], n_components=width, exact=exact) == pytest.approx(
             value, rel=1e-7
         )
+
+
+def test_far_more_features_than_rows_need_no_square_of_them(pair):
+    x, y = (values[:40] for values in pair)
+    assert lk.hsic(x, y, n_components=60_000) == pytest.approx(lk.hsic(x, y, exact=True), rel=0.005)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_very_wide_bandwidth_tends_to_the_linear_kernel(pair, exact):
+    x, y = (values[:, 0] for values in pair)
+    result = lk.hsic_test(x, y, gamma=1e-10, exact=exact)
+    assert result.normalized == pytest.approx(np.corrcoef(x, y)[0, 1] ** 2, rel=1e-3)
