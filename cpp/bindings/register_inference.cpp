@@ -82,8 +82,9 @@ std::vector<Word> generate_words(const Predictor& predictor, std::string_view by
 }
 
 // It changes `numbering`, and a block takes milliseconds, so it keeps the GIL.
+template <auto Method>
 Array<Word> number_words(WordNumbering& numbering, std::string_view words) {
-  const std::vector<Word> numbers = numbering.number(words);
+  const std::vector<Word> numbers = (numbering.*Method)(words);
   return Array<Word>(static_cast<Index>(numbers.size()), numbers.data());
 }
 
@@ -105,7 +106,8 @@ void register_inference(py::module_& module) {
   py::class_<WordNumbering>(module, "WordNumbering", py::module_local())
       .def(py::init<>())
       .def("__len__", &WordNumbering::size)
-      .def("number", number_words, "words"_a)
+      .def("number", number_words<&WordNumbering::number>, "words"_a)
+      .def("number_text", number_words<&WordNumbering::number_text>, "text"_a)
       .def("spellings", [](const WordNumbering& numbering) { return py::bytes(numbering.spellings()); });
 }
 

@@ -15,6 +15,8 @@ class WordNumbering {
 
   // The number of each word in `words`, which has a separator between each word and the next.
   std::vector<std::int32_t> number(std::string_view words);
+  // The same for UTF-8 text, split at whitespace exactly as Python's str.split does.
+  std::vector<std::int32_t> number_text(std::string_view text);
 
   std::size_t size() const { return starts_.size() - 1; }
 

@@ -58,10 +58,13 @@ def read_training_corpus(
     n_given = len(seen)
     counts = np.zeros(n_given, np.int64)
     with tempfile.TemporaryFile() as file:
-        for number, block in enumerate(reader.word_blocks(corpus)):
+        for number, block in enumerate(reader.unsplit_blocks(corpus)):
             if number == 0:
-                _warn_if_unspaced(block)
-            ids = seen.number(encode_words(block))
+                _warn_if_unspaced(block.split() if isinstance(block, str) else block)
+            if isinstance(block, str):
+                ids = seen.number_text(encode_words([block]))
+            else:
+                ids = seen.number(encode_words(block))
             if len(seen) > len(counts):
                 counts = np.pad(counts, (0, len(seen)))
             np.add.at(counts, ids, 1)

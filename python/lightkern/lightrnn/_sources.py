@@ -6,7 +6,7 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from lightkern._text import FilePath, display_name, read_blocks
@@ -14,7 +14,7 @@ from lightkern.lightrnn._tokenizers import END, Sentence, Tokenizer
 
 Corpus = FilePath | Iterable[Sentence | os.PathLike[str]]
 
-_BLOCK_WORDS = 1 << 16
+_BLOCK_SIZE = 1 << 16
 _PIECE_CHARACTERS = 1 << 18
 # Where a long line may be cut, best first. The first of each pair changes no word or mark.
 _BETWEEN_WORDS = (re.compile(r"(?<=\w)\s(?=\w)"), re.compile(r"\s"))
@@ -31,20 +31,47 @@ class Reader:
 
     def word_blocks(self, corpus: Corpus) -> Iterator[list[str]]:
         """The words of `corpus`, with an end mark after each line. It is read only once."""
-        split, keep_blank_lines = self.tokenizer.words, self.tokenizer.keep_blank_lines
+        return self._blocks(self._pieces(corpus), self.tokenizer.words, len)
+
+    def unsplit_blocks(self, corpus: Corpus) -> Iterator[list[str] | str]:
+        """As `word_blocks`, but a block that only awaits splitting at whitespace stays one string."""
+        if self.tokenizer.kind != "whitespace":
+            yield from self.word_blocks(corpus)
+            return
+
+        def whole(line: Sentence) -> list[str]:
+            text = self.tokenizer.spaced_words(str(line))
+            return [text] if text else []
+
+        for is_text, pieces in itertools.groupby(
+            self._pieces(corpus), lambda piece: isinstance(piece[0], str)
+        ):
+            if is_text:
+                yield from map(" ".join, self._blocks(pieces, whole, lambda texts: len(texts[0])))
+            else:
+                yield from self._blocks(pieces, self.tokenizer.words, len)
+
+    def _blocks(
+        self,
+        pieces: Iterable[tuple[Sentence, bool]],
+        split: Callable[[Sentence], list[str]],
+        size_of: Callable[[list[str]], int],
+    ) -> Iterator[list[str]]:
         block: list[str] = []
-        line_has_words = False
-        for piece, ends_line in self._pieces(corpus):
+        size, line_has_words = 0, False
+        for piece, ends_line in pieces:
             if words := split(piece):
                 block += words
+                size += size_of(words)
                 line_has_words = True
             if ends_line:
-                if line_has_words or keep_blank_lines:
+                if line_has_words or self.tokenizer.keep_blank_lines:
                     block.append(END)
+                    size += 1
                 line_has_words = False
-            if len(block) >= _BLOCK_WORDS:
+            if size >= _BLOCK_SIZE:
                 yield block
-                block = []
+                block, size = [], 0
         yield block
 
     def _pieces(self, corpus: Corpus) -> Iterator[tuple[Sentence, bool]]:

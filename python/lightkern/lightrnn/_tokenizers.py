@@ -54,6 +54,12 @@ class Tokenizer:
             return self._split(sentence)
         return _join_sentences(map(self._split, sentence.replace(START, " ").split(END)))
 
+    def spaced_words(self, line: str) -> str:
+        """For the whitespace tokenizer, text whose `split()` is `words(line)`; empty if that is."""
+        if self.split_sentences or "s>" in line:
+            return " ".join(self.words(line))
+        return self.normalize(line).strip()
+
     def join(self, words: Iterable[str]) -> str:
         """Words as a line of text."""
         return ("" if self.kind == "char" else " ").join(words)

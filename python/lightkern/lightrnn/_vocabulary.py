@@ -73,8 +73,10 @@ def encode_words(words: Sequence[str]) -> bytes:
             'decode it with its true encoding, or with errors="replace"'
         ) from None
     if data.count(0) > max(len(words) - 1, 0):
-        word = next(word for word in words if "\0" in word)
-        raise ValueError(f"the word {word[:80]!r} holds a NUL character: clean the text first")
+        before, _, after = next(word for word in words if "\0" in word).partition("\0")
+        raise ValueError(
+            f"the text holds a NUL character between {before[-30:]!r} and {after[:30]!r}: remove it"
+        )
     return data
 
 

@@ -31,6 +31,17 @@ def test_ids_and_counts_match_plain_python(sentences):
     assert stream.n_unknown == words.count("<unk>")
 
 
+@pytest.mark.filterwarnings("ignore:this text has few spaces")
+def test_native_splitting_knows_exactly_pythons_whitespace():
+    characters = [
+        chr(code) for code in [*range(1, 0x3100), 0xFFFF, 0x1F600, 0x12000] if chr(code) not in "\r\n"
+    ]
+    line = "x".join(characters)
+    vocabulary, stream = read_training_corpus([line, ["a b"], "c"], PLAIN)
+    expected = [*Tokenizer().words(line), "</s>", "a b", "</s>", "c", "</s>"]
+    assert [vocabulary.words[i] for i in stream.ids] == expected
+
+
 def test_every_kind_of_corpus_gives_the_same_stream(tmp_path):
     first, second, both = tmp_path / "1.txt", tmp_path / "2.gz", tmp_path / "both.txt"
     first.write_text("a b")
@@ -63,7 +74,7 @@ def test_cutting_a_long_line_changes_no_word(monkeypatch, kind):
 @pytest.mark.parametrize(("kind", "unit", "n_tokens"), [("whitespace", "some words ", 2), ("char", "ab", 2)])
 def test_memory_does_not_grow_with_a_line(tmp_path, monkeypatch, kind, unit, n_tokens):
     monkeypatch.setattr(_sources, "_PIECE_CHARACTERS", 2_000)
-    monkeypatch.setattr(_sources, "_BLOCK_WORDS", 2_000)
+    monkeypatch.setattr(_sources, "_BLOCK_SIZE", 2_000)
     monkeypatch.setattr("lightkern._text._BLOCK_BYTES", 2_000)
     monkeypatch.setattr("lightkern.lightrnn._corpus._CHUNK_BYTES", 8_000)
     (tmp_path / "line").write_text(unit * 200_000)
