@@ -1,7 +1,7 @@
 """Using a LightRNN: scoring beside PyTorch, and the start-up of `lightkern score`.
 
-The models have the default sizes for their corpora. Scoring takes the same time whatever the weights
-are, so each is trained for one step.
+Scoring takes the same time whatever the weights are, so each model is trained for one step.
+Name some of MODELS as arguments to run only those.
 """
 
 import functools
@@ -20,10 +20,12 @@ from harness import THREADS, data_path, race, report
 from lightkern._text import read_line_batches
 from torch_lightrnn import State, TorchLightRNN
 
-CORPORA = {
-    "ptb": ("ptb/ptb.train.txt", "ptb/ptb.valid.txt"),
-    "ruslit": ("ruslit/train.txt.gz", "ruslit/valid.txt.gz"),
+# The training text, the text to score and how many of its lines, hidden_size and dedicated_words.
+MODELS = {
+    "ptb": ("ptb/ptb.train.txt", "ptb/ptb.valid.txt", 1000, 320, 1000),
+    "ruslit": ("ruslit/train.txt.gz", "ruslit/valid.txt.gz", 450, 384, 3268),
 }
+OPTIONS = {"embedding_size": 160, "tied": True, "word_bias": True, "allocation": "random", "reallocations": 0}
 
 
 class TorchScorer:
@@ -152,10 +154,11 @@ def race_start_up(name: str, model: lk.LightRNN, sentence: str) -> None:
 
 def main() -> None:
     torch.set_num_threads(THREADS)
-    for name in sys.argv[1:] or CORPORA:
-        train, valid = CORPORA[name]
-        model = lk.LightRNN(allocation="random", reallocations=0).fit(data_path(train), max_steps=1)
-        sentences = [line for lines in read_line_batches(data_path(valid)) for line in lines][:1000]
+    for name in sys.argv[1:] or MODELS:
+        train, valid, n_lines, hidden_size, n_dedicated = MODELS[name]
+        model = lk.LightRNN(hidden_size, dedicated_words=n_dedicated, **OPTIONS)
+        model.fit(data_path(train), max_steps=1)
+        sentences = [line for lines in read_line_batches(data_path(valid)) for line in lines][:n_lines]
         with torch.inference_mode():
             race_scoring(name, model, sentences)
         race_start_up(name, model, sentences[0])
