@@ -3,6 +3,7 @@
 python benchmarks/speed_statistics.py [hsic] [test] [scale] [table]
 """
 
+import functools
 import math
 import multiprocessing
 import resource
@@ -72,20 +73,18 @@ def test() -> None:
     from hyppo.independence import Hsic
 
     x, y = dependent_pair(5000, np.float64)
-    pvalues = []
-    # At its default width, KCI misses this dependence.
-    sides = [
-        lambda n=None: pvalues.append(lk.hsic_test(x[:n], y[:n]).pvalue),
-        lambda n=None: pvalues.append(Hsic().test(x[:n], y[:n]).pvalue),
-        lambda n=None: pvalues.append(KCI_UInd(est_width="median").compute_pvalue(x[:n], y[:n])[0]),
-    ]
-    for side in sides:
-        side(200)  # hyppo compiles on first use
-    pvalues.clear()
-    seconds, *peers = harness.race(*sides, repeats=2)
-    for peer, peer_seconds in zip(("hyppo's Hsic", "causal-learn's KCI"), peers, strict=True):
+    tests = {
+        "lightkern": lambda x, y: lk.hsic_test(x, y).pvalue,
+        "hyppo's Hsic": lambda x, y: Hsic().test(x, y).pvalue,
+        "causal-learn's KCI": lambda x, y: KCI_UInd().compute_pvalue(x, y)[0],
+        "KCI at the median width": lambda x, y: KCI_UInd(est_width="median").compute_pvalue(x, y)[0],
+    }
+    for name, run in tests.items():
+        # This also warms each side up. KCI's default width is too narrow to find the dependence.
+        assert run(x[:500], y[:500]) < 1e-6 or name == "causal-learn's KCI", name
+    seconds, *peers = harness.race(*(functools.partial(run, x, y) for run in tests.values()), repeats=2)
+    for peer, peer_seconds in zip(list(tests)[1:], peers, strict=True):
         harness.report("hsic_test, 5,000 × 5", peer, seconds, peer_seconds, target=50)
-    assert max(pvalues) < 1e-6, pvalues
 
 
 def time_and_memory() -> tuple[float, float, float]:
