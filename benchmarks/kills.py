@@ -52,10 +52,13 @@ def kill_training(folder: Path, n_kills: int, rng: random.Random) -> None:
         except subprocess.TimeoutExpired:
             kills += 1
             after_checkpoint += checkpoint.exists()
+            # The delay follows the machine's load, so that most kills land in training.
+            seconds *= 1 if checkpoint.exists() else 1.1
             for path in {*had, *filter(Path.exists, (output, checkpoint))}:
                 read_tensors(path)  # Raises if the file is lost or damaged.
         else:
             runs += 1
+            seconds *= 0.9
             differing += not same_model(output, unbroken)
             checkpoint.unlink()
     print(
@@ -90,7 +93,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50, help="of each kind")
     n_kills = parser.parse_args().kills
-    for study in (kill_training, kill_saving):
+    for study in (kill_saving, kill_training):
         with tempfile.TemporaryDirectory() as folder:
             study(Path(folder), n_kills, random.Random(0))
 
