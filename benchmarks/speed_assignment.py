@@ -92,6 +92,7 @@ def dense() -> None:
 def race_exact(kind: str, factors: Factors) -> None:
     row_loss, column_loss = tabulate(factors)
     (ours,) = race(lambda: lk.assign_table(row_loss, column_loss))
+    print(f"assign_table took {ours:.3g} s; SciPy may take minutes", flush=True)
     costs = (row_loss[:, :, None].astype(float) + column_loss[:, None, :]).reshape(len(row_loss), -1)
     start = time.perf_counter()
     matching = linear_sum_assignment(costs)  # once, as it is slow
@@ -114,7 +115,8 @@ def time_table(kind: str, factors: Factors, tolerance: float) -> None:
     time_alone(work, lambda: lk.assign_table(*losses, tolerance=tolerance))
 
 
-def loose() -> None:
+def tables() -> None:
+    time_table("synthetic", synthetic_losses(10_000), 0)
     for corpus, n_words in (("ptb/ptb.train.txt", 10_000), ("ruslit/train.txt.gz", 100_000)):
         time_table("synthetic", synthetic_losses(n_words), 1e-3)
         time_table("trained", trained_losses(corpus, n_words), 1e-3)
@@ -130,9 +132,8 @@ def million() -> None:
 
 PARTS = {
     "dense": dense,
-    "loose": loose,
-    "exact-trained": lambda: race_exact("trained", trained_losses("ptb/ptb.train.txt", 10_000)),
-    "exact-synthetic": lambda: race_exact("synthetic", synthetic_losses(10_000)),
+    "tables": tables,
+    "exact": lambda: race_exact("trained", trained_losses("ptb/ptb.train.txt", 10_000)),
     "million": million,
 }
 

@@ -31,7 +31,8 @@ double mean_excess(const Values& losses, double lowest) {
 Indexes by_falling_stake(const Values& stakes) {
   Indexes order(stakes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return stakes[a] > stakes[b]; });
+  std::sort(order.begin(), order.end(),
+            [&](Index a, Index b) { return stakes[a] != stakes[b] ? stakes[a] > stakes[b] : a < b; });
   return order;
 }
 
