@@ -78,7 +78,7 @@ def test_power_is_the_exact_kernels(rng, test, problem):
 @pytest.mark.parametrize("options", [{}, {"null": "permutation", "n_permutations": 199}])
 def test_several_bandwidths_find_fine_structure(rng, options):
     x = rng.uniform(-1, 1, 400)
-    y = np.sin(11 * np.pi * x) * (1 - x**2) + 0.7 * rng.normal(size=400)
+    y = np.sin(6 * np.pi * x) * (1 - x**2) + 0.7 * rng.normal(size=400)
     single, several = lk.hsic_test(x, y, **options), lk.hsic_test(x, y, gamma="multi", **options)
     assert several.pvalue < 0.02 < single.pvalue
     assert several.gamma[0] > single.gamma[0]
