@@ -3,6 +3,7 @@ project(lightkern VERSION 0.1.0 LANGUAGES CXX)
 
 option(LIGHTKERN_PYTHON "Build the Python extension modules" ${SKBUILD})
 option(LIGHTKERN_TESTS "Build the C++ tests" OFF)
+option(LIGHTKERN_UNITY "Compile each folder as one unit; turn it off for quick rebuilds" ON)
 option(LIGHTKERN_BEST_ISA_ONLY "Build each file once, for linting or a quick local build" OFF)
 
 if(CMAKE_OSX_ARCHITECTURES)
@@ -26,11 +27,24 @@ find_package(Threads REQUIRED)
 file(GLOB core_sources CONFIGURE_DEPENDS
      cpp/common/*.cpp cpp/kernels/*.cpp cpp/assignment/*.cpp cpp/lightrnn/*.cpp)
 
+# Parsing Eigen and pybind11 is most of a build, so each folder compiles as one unit. File-local
+# names must therefore be unique within a folder.
+function(lightkern_compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LIGHTKERN_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # One library for each instruction set. They share no object file, as Eigen's inline functions
 # and alignment differ between them.
 foreach(isa IN LISTS LIGHTKERN_ISAS)
   set(core lightkern_${isa})
   add_library(${core} STATIC ${core_sources})
+  lightkern_compile_by_folder(${core})
   add_library(lightkern::${isa} ALIAS ${core})
   target_compile_features(${core} PUBLIC cxx_std_17)
   target_include_directories(${core} PUBLIC cpp)

@@ -28,8 +28,8 @@ lint: $(VENV)/.installed $(VENV)/.test $(VENV)/.lint
 	find cpp tests examples -name '*.[ch]pp' | xargs $(BIN)/clang-format --dry-run --Werror
 	$(BIN)/cmake -S . -B build/tidy -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
 	  -DLIGHTKERN_PYTHON=ON -DLIGHTKERN_TESTS=ON -DLIGHTKERN_BEST_ISA_ONLY=ON -DPython_EXECUTABLE=$(BIN)/python
-	find cpp tests examples -name '*.cpp' | \
-	  xargs -n 4 -P $$(getconf _NPROCESSORS_ONLN) $(BIN)/clang-tidy --quiet -p build/tidy
+	sed -n 's/^ *"file": "\(.*\)".*/\1/p' build/tidy/compile_commands.json | \
+	  xargs -n 1 -P $$(getconf _NPROCESSORS_ONLN) $(BIN)/clang-tidy --quiet -p build/tidy
 
 bench: peers
 	@status=0; for script in benchmarks/speed_*.py; do \

@@ -7,6 +7,7 @@ list(FILTER binding_sources EXCLUDE REGEX "cpu_probe")
 
 foreach(isa IN LISTS LIGHTKERN_ISAS)
   pybind11_add_module(_core_${isa} NO_EXTRAS ${binding_sources})
+  lightkern_compile_by_folder(_core_${isa})
   target_link_libraries(_core_${isa} PRIVATE lightkern::${isa})
   target_compile_definitions(_core_${isa} PRIVATE LIGHTKERN_MODULE=_core_${isa} LIGHTKERN_ISA="${isa}"
                                                   LIGHTKERN_VERSION="${PROJECT_VERSION}")

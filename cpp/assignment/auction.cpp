@@ -10,7 +10,6 @@
 namespace lightkern {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kRounding = 8 * std::numeric_limits<double>::epsilon();
 
 }  // namespace

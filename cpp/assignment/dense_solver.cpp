@@ -1,14 +1,10 @@
 #include "assignment/dense_solver.hpp"
 
-#include <limits>
-
 #include "assignment/hungarian.hpp"
 #include "common/cancellation.hpp"
 
 namespace lightkern {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Sums of larger costs could overflow.
 constexpr double kLargestCost = 0x1p960;

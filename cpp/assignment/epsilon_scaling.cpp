@@ -8,7 +8,6 @@
 namespace lightkern {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kLargestLoss = 1e280;
 constexpr double kWorstPrecision = 1e-10;
 

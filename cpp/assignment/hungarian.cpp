@@ -9,7 +9,6 @@
 namespace lightkern {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr Index kWorkOfSettling = 8;
 
 // Lowers each distance to (value + price) + offset, and returns the least of them. The innermost

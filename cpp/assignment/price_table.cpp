@@ -1,12 +1,9 @@
 #include "assignment/price_table.hpp"
 
 #include <algorithm>
-#include <limits>
 
 namespace lightkern {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Once the best cell is known, this many more scans may look for the runner-up.
 constexpr int kExtraScans = 2;

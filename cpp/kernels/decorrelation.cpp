@@ -10,7 +10,7 @@
 namespace lightkern {
 namespace {
 
-constexpr Index kBlockRows = 64;
+constexpr Index kWeightedRows = 64;
 constexpr double kConstantVariance = 1e-9;  // keeps a constant column from dividing by zero
 
 // Returns the objective, and replaces the covariance and the mean's drift by its derivatives by them.
@@ -76,8 +76,8 @@ double weighted_dependence(const FeatureRows<double>& rows, const DependenceObje
   // A row's weight moves the mean by u, its centred features, and the covariance by uᵀu.
   PackedMatrix<double> derivative;
   derivative.pack(covariance);
-  parallel_for(ceil_div(n, kBlockRows), n_threads, [&](Index task, int) {
-    const Index begin = task * kBlockRows, count = std::min(kBlockRows, n - begin);
+  parallel_for(ceil_div(n, kWeightedRows), n_threads, [&](Index task, int) {
+    const Index begin = task * kWeightedRows, count = std::min(kWeightedRows, n - begin);
     Matrix<double> centred(count, width), product(count, width);
     rows.map_rows(begin, centred);
     centred.rowwise() -= mean;

@@ -11,7 +11,7 @@
 namespace lightkern {
 namespace {
 
-constexpr Index kBlockRows = 96;
+constexpr Index kMappedRows = 96;
 
 }  // namespace
 
@@ -89,8 +89,8 @@ void transform(const FeatureRows<T>& rows, MatrixView<T> out, int n_threads) {
           "the output needs one row for each input row, and n_components columns");
   // Threads that first touch the same huge page wait on each other, so tasks are long.
   const Index blocks_per_task =
-      std::clamp<Index>(out.rows() / (kBlockRows * 16 * std::max(n_threads, 1)), 1, 32);
-  const Index task_rows = kBlockRows * blocks_per_task;
+      std::clamp<Index>(out.rows() / (kMappedRows * 16 * std::max(n_threads, 1)), 1, 32);
+  const Index task_rows = kMappedRows * blocks_per_task;
   parallel_for(ceil_div(out.rows(), task_rows), n_threads, [&](Index task, int /*worker*/) {
     const Index begin = task * task_rows;
     rows.map_rows(begin, out.middleRows(begin, std::min(task_rows, out.rows() - begin)));
@@ -104,10 +104,10 @@ void project(const FeatureRows<T>& rows, ConstMatrixView<double> coefficients, M
               out.cols() == coefficients.rows(),
           "the coefficients need one row for each output, and n_components columns");
   std::vector<Matrix<T>> blocks(static_cast<std::size_t>(std::max(n_threads, 1)));
-  parallel_for(ceil_div(out.rows(), kBlockRows), n_threads, [&](Index task, int worker) {
-    const Index begin = task * kBlockRows;
+  parallel_for(ceil_div(out.rows(), kMappedRows), n_threads, [&](Index task, int worker) {
+    const Index begin = task * kMappedRows;
     Matrix<T>& block = blocks[static_cast<std::size_t>(worker)];
-    block.resize(std::min(kBlockRows, out.rows() - begin), rows.n_components());
+    block.resize(std::min(kMappedRows, out.rows() - begin), rows.n_components());
     rows.map_rows(begin, block);
     Vector<double> features(block.cols());
     for (Index i = 0; i < block.rows(); ++i) {

@@ -10,9 +10,9 @@
 namespace lightkern {
 namespace {
 
-constexpr Index kBlockRows = 120;
+constexpr Index kRegressionRows = 120;
 // Triangular products run in panels this wide: narrow ones waste less below the diagonal.
-constexpr Index kPanelColumns = 24;
+constexpr Index kRegressionColumns = 24;
 constexpr Index kMinChunkRows = 512;
 constexpr Index kMaxChunks = 32;
 
@@ -50,20 +50,20 @@ void normal_equations(const Design& design, ConstMatrixView<double> targets, Mat
   parallel_for(chunks.count, n_threads, [&](Index chunk, int /*worker*/) {
     Matrix<double>& sum = sums[chunk];
     sum.setZero(width, out.cols());
-    Matrix<double> buffer(kBlockRows, total);
-    Matrix<double> transposed(width, kBlockRows);
+    Matrix<double> buffer(kRegressionRows, total);
+    Matrix<double> transposed(width, kRegressionRows);
     PackedMatrix<double> packed;
     const Index end = chunks.start(chunk + 1);
-    for (Index row = chunks.start(chunk); row < end; row += kBlockRows) {
-      auto block = buffer.topRows(std::min(kBlockRows, end - row));
+    for (Index row = chunks.start(chunk); row < end; row += kRegressionRows) {
+      auto block = buffer.topRows(std::min(kRegressionRows, end - row));
       design.fill(row, block.leftCols(width));
       block.rightCols(targets.cols()) = targets.middleRows(row, block.rows());
       // Many panels repay one transposition; `multiply_transposed` would copy the block for each.
-      const bool many_panels = out.cols() > 2 * kPanelColumns;
+      const bool many_panels = out.cols() > 2 * kRegressionColumns;
       if (many_panels) transpose(block.leftCols(width), transposed.leftCols(block.rows()));
-      for (Index column = first; column < total; column += kPanelColumns) {
+      for (Index column = first; column < total; column += kRegressionColumns) {
         check_cancelled();
-        const Index columns = std::min(kPanelColumns, total - column);
+        const Index columns = std::min(kRegressionColumns, total - column);
         const Index depth = std::min(width, column + columns);
         packed.pack(block.middleCols(column, columns));
         auto part = sum.block(0, column - first, depth, columns);
@@ -94,25 +94,25 @@ void fitted_values(const Design& design, ConstMatrixView<double> coefficients,
   weights.leftCols(n_whitened) = whitener;
   weights.rightCols(n_targets) = coefficients;
   const auto depth_at = [&](Index column) {
-    return std::min(width, width - n_whitened + column + kPanelColumns);
+    return std::min(width, width - n_whitened + column + kRegressionColumns);
   };
-  const auto columns_at = [&](Index column) { return std::min(kPanelColumns, weights.cols() - column); };
+  const auto columns_at = [&](Index column) { return std::min(kRegressionColumns, weights.cols() - column); };
   std::vector<PackedMatrix<double>> panels;
-  for (Index column = 0; column < weights.cols(); column += kPanelColumns) {
+  for (Index column = 0; column < weights.cols(); column += kRegressionColumns) {
     panels.emplace_back().pack(weights.block(0, column, depth_at(column), columns_at(column)));
   }
 
   const Chunks chunks(design.n_rows());
   parallel_for(chunks.count, n_threads, [&](Index chunk, int /*worker*/) {
-    Matrix<double> block(kBlockRows, width);
-    Matrix<double> product(kBlockRows, weights.cols());
+    Matrix<double> block(kRegressionRows, width);
+    Matrix<double> product(kRegressionRows, weights.cols());
     const Index end = chunks.start(chunk + 1);
-    for (Index row = chunks.start(chunk); row < end; row += kBlockRows) {
-      const Index rows = std::min(kBlockRows, end - row);
+    for (Index row = chunks.start(chunk); row < end; row += kRegressionRows) {
+      const Index rows = std::min(kRegressionRows, end - row);
       design.fill(row, block.topRows(rows));
-      for (Index column = 0; column < weights.cols(); column += kPanelColumns) {
+      for (Index column = 0; column < weights.cols(); column += kRegressionColumns) {
         check_cancelled();
-        multiply(block.topLeftCorner(rows, depth_at(column)), panels[column / kPanelColumns],
+        multiply(block.topLeftCorner(rows, depth_at(column)), panels[column / kRegressionColumns],
                  product.block(0, column, rows, columns_at(column)), Write::assign);
       }
       out.block(row, 0, rows, n_targets) = product.topRightCorner(rows, n_targets);

@@ -13,7 +13,7 @@
 namespace lightkern {
 namespace {
 
-constexpr Index kBlockRows = 128;
+constexpr Index kPermutedRows = 128;
 
 // SplitMix64. The standard library's shuffle differs between platforms, and is slow to seed.
 class Generator {
@@ -51,10 +51,10 @@ Matrix<double> permuted_products(ConstMatrixView<double> a, ConstMatrixView<doub
                                  const std::vector<std::vector<Index>>& orders) {
   const auto count = static_cast<Index>(orders.size());
   Matrix<double> products = Matrix<double>::Zero(a.cols(), count * b.cols());
-  Matrix<double> gathered(kBlockRows, count * b.cols());
+  Matrix<double> gathered(kPermutedRows, count * b.cols());
   PackedMatrix<double> packed;
-  for (Index begin = 0; begin < a.rows(); begin += kBlockRows) {
-    const Index n = std::min(kBlockRows, a.rows() - begin);
+  for (Index begin = 0; begin < a.rows(); begin += kPermutedRows) {
+    const Index n = std::min(kPermutedRows, a.rows() - begin);
     for (Index p = 0; p < count; ++p) {
       for (Index i = 0; i < n; ++i) {
         gathered.row(i).segment(p * b.cols(), b.cols()) = b.row(orders[p][begin + i]);
@@ -130,7 +130,7 @@ Vector<double> permuted_gram_statistics(ConstMatrixView<double> k, ConstMatrixVi
     draw_permutation(strata, range.seed, range.first + task, order);
     double sum = 0;
     for (Index i = 0; i < n; ++i) {
-      if (i % kBlockRows == 0) check_cancelled();
+      if (i % kPermutedRows == 0) check_cancelled();
       sum += (2 * gathered_dot(k.row(i).data(), l.row(order[i]).data(), order.data(), i)) +
              (k(i, i) * l(order[i], order[i]));
     }

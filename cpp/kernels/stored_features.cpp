@@ -10,14 +10,14 @@
 namespace lightkern {
 namespace {
 
-constexpr Index kBlockRows = 128;
-constexpr Index kChunkRows = 16 * kBlockRows;
+constexpr Index kStoredRows = 128;
+constexpr Index kChunkRows = 16 * kStoredRows;
 
 template <class Work>
 void for_each_block(Index n_rows, int n_threads, const Work& work) {
-  parallel_for(ceil_div(n_rows, kBlockRows), n_threads, [&](Index block, int /*worker*/) {
-    const Index begin = block * kBlockRows;
-    work(begin, std::min(kBlockRows, n_rows - begin));
+  parallel_for(ceil_div(n_rows, kStoredRows), n_threads, [&](Index block, int /*worker*/) {
+    const Index begin = block * kStoredRows;
+    work(begin, std::min(kStoredRows, n_rows - begin));
     check_cancelled();
   });
 }
@@ -46,8 +46,8 @@ Matrix<double> cross_product(ConstMatrixView<double> a, ConstMatrixView<double> 
       [&](RowRange rows, Matrix<double>& part, int /*worker*/) {
         PackedMatrix<double> packed;
         part.setZero(a.cols(), b.cols());
-        for (Index begin = rows.begin; begin < rows.end; begin += kBlockRows) {
-          const Index count = std::min(kBlockRows, rows.end - begin);
+        for (Index begin = rows.begin; begin < rows.end; begin += kStoredRows) {
+          const Index count = std::min(kStoredRows, rows.end - begin);
           add_cross_product<double>(a.middleRows(begin, count), b.middleRows(begin, count), packed, part);
         }
       },

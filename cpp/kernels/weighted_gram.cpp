@@ -12,7 +12,7 @@ namespace {
 
 // A round maps a few blocks of rows, one a task, and then adds their products, one strip of the
 // output a task. So all threads share one output, and only its upper triangle is computed.
-constexpr Index kBlockRows = 256;
+constexpr Index kGramRows = 256;
 constexpr Index kBlocksPerRound = 8;
 constexpr Index kStripWidth = 48;
 
@@ -83,12 +83,12 @@ void weighted_gram(const FeatureRows<T>& rows, const Vector<double>& shift, Cons
     out.row(i).setZero();
   }
 
-  for (Index start = 0; start < n; start += kBlockRows * kBlocksPerRound) {
-    const Index n_blocks = std::min(kBlocksPerRound, ceil_div(n - start, kBlockRows));
+  for (Index start = 0; start < n; start += kGramRows * kBlocksPerRound) {
+    const Index n_blocks = std::min(kBlocksPerRound, ceil_div(n - start, kGramRows));
     parallel_for(n_blocks, n_threads, [&](Index b, int worker) {
-      const Index begin = start + b * kBlockRows;
+      const Index begin = start + b * kGramRows;
       Matrix<T>& z = scratch[worker];
-      z.resize(std::min(kBlockRows, n - begin), out.cols());
+      z.resize(std::min(kGramRows, n - begin), out.cols());
       rows.map_rows(begin, z.leftCols(width));
       for (Index i = 0; i < z.rows(); ++i) {
         const double root = std::sqrt(weights[begin + i]);
