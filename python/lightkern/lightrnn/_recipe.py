@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 MAX_WIDTH = 16_384
 MAX_LAYERS = 16
 
-_USEFUL_EPOCHS = 18
+_USEFUL_EPOCHS = 14
 _LEAST_STEPS = 200  # a tiny text needs more epochs than that
 _TOKEN_BUDGET = 20_000_000  # tokens read, over all epochs, when no time limit is given
 _SEGMENT_WORDS = 400  # between resets of the state, which teach the model to score a lone sentence
@@ -142,7 +142,7 @@ def _by_size(n_tokens: int, *values: float) -> float:
 
 def choose_shape(settings: Settings, n_words: int, n_tokens: int) -> Shape:
     """Size a new network for a corpus."""
-    hidden = _given(settings.hidden_size, 16 * round(_by_size(n_tokens, 128, 176, 304, 368) / 16))
+    hidden = _given(settings.hidden_size, 16 * round(_by_size(n_tokens, 128, 176, 272, 352) / 16))
     narrow = 16 * round(_by_size(n_tokens, 64, 96, 128, 128) / 16)
     embedding = _given(settings.embedding_size, narrow if settings.hidden_size == "auto" else hidden)
     # Each dedicated word lowers perplexity, but costs a vector and a logit at every word.
