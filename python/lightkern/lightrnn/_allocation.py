@@ -95,4 +95,4 @@ def reallocate(network: Network, text: TokenStream, n_threads: int) -> tuple[NDA
 
 def _tolerance(n_words: int) -> float:
     """Small tables are solved exactly; large ones to well within the noise of their costs."""
-    return 0.0 if n_words <= 2_500 else 1e-3 if n_words <= 50_000 else 1e-2
+    return 0.0 if n_words <= 20_000 else 1e-3 if n_words <= 50_000 else 1e-2
