@@ -79,7 +79,10 @@ def kill_saving(folder: Path, n_kills: int, rng: random.Random) -> None:
     for _ in range(n_kills):
         with subprocess.Popen([sys.executable, "-c", SAVE_FOR_EVER, path], stdout=subprocess.PIPE) as process:
             process.stdout.readline()
-            time.sleep(rng.uniform(0, 0.1))
+            # Most of a save comes before its write, so wait for that to begin.
+            while process.poll() is None and not any(folder.glob(".lightkern-*.tmp")):
+                time.sleep(0.001)
+            time.sleep(rng.uniform(0, 0.01))
             process.kill()
         if path.read_bytes() != original:
             sys.exit("saving: a kill damaged the file")
