@@ -79,7 +79,7 @@ void word_losses(const Model& model, const Text& text, Context context, int n_th
   });
 }
 
-Index sum_features(const Model& model, const Text& text, int n_threads, FeatureSums out) {
+Index sum_features(const Model& model, const Text& text, int n_threads, WordFeatures out) {
   const Index width = model.shape().embedding_size;
   require(out.sums.rows() == model.shape().n_words && out.sums.cols() >= 2 * width &&
               out.sample.cols() == 2 * width && out.sample.rows() > 0,

@@ -17,7 +17,7 @@ void word_losses(const Model& model, const Text& text, Context context, int n_th
 
 // What reallocation needs of the losses, in V × 2E numbers. A logit is linear in the output
 // features, so a word's summed logits follow from its summed features.
-struct FeatureSums {
+struct WordFeatures {
   // V × 2E or wider, to add to: over each undedicated word's occurrences, the features that predict its
   // row, and then those that predict its column.
   MatrixView<float> sums;
@@ -27,6 +27,6 @@ struct FeatureSums {
 };
 
 // Returns the number of sample rows filled.
-Index sum_features(const Model& model, const Text& text, int n_threads, FeatureSums out);
+Index sum_features(const Model& model, const Text& text, int n_threads, WordFeatures out);
 
 }  // namespace lightkern::lightrnn

@@ -25,8 +25,9 @@ double line_gradients(const Shape& shape, const T* values, const WordTable& tabl
   GradientPass<T> pass(weights, table);
   std::vector<Segment> lines = split_lines(text);
   const auto length = [](const Segment& line) -> Index { return line.end - line.begin; };
-  std::stable_sort(lines.begin(), lines.end(),
-                   [&](const auto& a, const auto& b) { return length(a) > length(b); });
+  std::sort(lines.begin(), lines.end(), [&](const auto& a, const auto& b) {
+    return std::pair(length(a), a.begin) > std::pair(length(b), b.begin);
+  });
 
   double loss = 0;
   Batch batch;

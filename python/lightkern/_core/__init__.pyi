@@ -4,9 +4,9 @@ from . import assignment as assignment
 from . import conditional as conditional
 from . import features as features
 from . import inference as inference
+from . import learners as learners
 from . import lightrnn as lightrnn
 from . import statistics as statistics
-from . import learners as learners
 
 version: str
 isa: str

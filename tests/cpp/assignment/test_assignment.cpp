@@ -1,7 +1,6 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 #include <random>
 #include <set>
@@ -12,8 +11,6 @@
 
 namespace lightkern {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Whole numbers, so that every sum is exact; a small range makes ties.
 Matrix<double> random_costs(Index rows, Index columns, unsigned range, std::mt19937& random) {

@@ -40,9 +40,9 @@ TEST_CASE("cancellation stops a worker while the caller waits for it") {
   Cancellation cancellation([&] { return started.load(); });
   const CancellationScope scope(&cancellation);
   const auto body = [&](std::ptrdiff_t, int worker) {
-    while (worker != 0) {
+    if (worker != 0) {
       started = true;
-      check_cancelled();
+      for (;;) check_cancelled();
     }
     while (!started) std::this_thread::yield();
   };

@@ -90,8 +90,9 @@ TEST_CASE("the pruned search finds the words that sorting them all does") {
     const Vector<double> all = predictor.word_log_probs(forecast);
     std::vector<Word> expected;
     for (Word word = 1; word < kWords; word += 2) expected.push_back(word);
-    std::stable_sort(expected.begin(), expected.end(),
-                     [&](Word first, Word second) { return all(first) > all(second); });
+    std::sort(expected.begin(), expected.end(), [&](Word first, Word second) {
+      return std::pair(all(first), second) > std::pair(all(second), first);
+    });
     for (const Index k : {1, 7, 500}) {
       std::vector<Word> found;
       for (const ScoredWord& entry : predictor.top_words(forecast, k, is_odd)) found.push_back(entry.word);
