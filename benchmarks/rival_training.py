@@ -34,7 +34,7 @@ def perplexity(model: WordLSTM, ids: NDArray[np.int32]) -> float:
 def train_rival(
     softmax: str, n_words: int, texts: list[NDArray[np.int32]], seconds: float
 ) -> dict[str, float]:
-    """The rate falls to zero as the time runs out. Validation is off the clock, and picks the model to test."""
+    """The rate falls to zero with the time left. Validation is off the clock, and picks the model."""
     torch.manual_seed(0)
     torch.set_num_threads(THREADS)
     torch.set_flush_denormal(True)

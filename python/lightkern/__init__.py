@@ -18,7 +18,6 @@ if _typing.TYPE_CHECKING:
     from lightkern.kernels._accumulators import MMDAccumulator as MMDAccumulator
     from lightkern.kernels._all_pairs import HSICMatrixResult as HSICMatrixResult
     from lightkern.kernels._all_pairs import hsic_matrix as hsic_matrix
-    from lightkern.kernels._all_pairs import hsic_scores as hsic_scores
     from lightkern.kernels._conditional.api import (
         conditional_independence_test as conditional_independence_test,
     )
