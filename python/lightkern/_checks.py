@@ -80,6 +80,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(
-            f'this needs {module.partition(".")[0]}; in lightkern\'s source folder, run: pip install ".[{extra}]"'
-        ) from error
+        package, command = module.partition(".")[0], f'pip install ".[{extra}]"'
+        raise ImportError(f"this needs {package}; in lightkern's folder, run: {command}") from error

@@ -30,9 +30,7 @@ def _show_kernel_error() -> None:
     from sklearn.metrics.pairwise import rbf_kernel
 
     digits = load_digits().data
-    print(
-        f"\n1. Fourier features in place of the Gaussian kernel matrix of {len(digits):,} handwritten digits\n"
-    )
+    print(f"\n1. Fourier features in place of the kernel matrix of {len(digits):,} handwritten digits\n")
     print("   features   mean error")
     for width in (16, 64, 256, 1024, 4096):
         mapping = lk.RandomFourierFeatures(width, random_state=0)
@@ -52,8 +50,9 @@ def _show_hidden_dependence() -> None:
     correlations = ((pair, pearsonr(wines[pair[0]], wines[pair[1]])) for pair in pairs)
     print(f"   {'pair':46}{'r':>6}{'its p':>8}{'HSIC p, adjusted':>19}")
     for pair, linear in itertools.islice((each for each in correlations if each[1].pvalue > 0.05), 3):
+        names = " and ".join(pair)
         print(
-            f"   {' and '.join(pair):46}{linear.statistic:6.2f}{linear.pvalue:8.2f}{adjusted.loc[pair]:19.1e}",
+            f"   {names:46}{linear.statistic:6.2f}{linear.pvalue:8.2f}{adjusted.loc[pair]:19.1e}",
             flush=True,
         )
 

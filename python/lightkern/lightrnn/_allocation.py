@@ -20,7 +20,7 @@ _STAY_BONUS = 0.3
 
 @dataclasses.dataclass(frozen=True)
 class PlacementLosses:
-    """Word w would lose features[w] · (row_vectors[i] + column_vectors[j]) in cell (i, j) of the shared rows."""
+    """In cell (i, j) of the shared rows, word w loses features[w] · (row_vectors[i] + column_vectors[j])."""
 
     words: NDArray[np.int32]
     rows: NDArray[np.intp]
