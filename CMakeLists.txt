@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(lightkern VERSION 0.1.0 LANGUAGES CXX)
 
-option(LIGHTKERN_PYTHON "Build the Python extension modules" ${SKBUILD})
+option(LIGHTKERN_PYTHON "Build the Python extension modules" OFF)
 option(LIGHTKERN_TESTS "Build the C++ tests" OFF)
 option(LIGHTKERN_UNITY "Compile each folder as one unit; turn it off for quick rebuilds" ON)
 option(LIGHTKERN_BEST_ISA_ONLY "Build each file once, for linting or a quick local build" OFF)
