@@ -44,7 +44,7 @@ def linear_sum_assignment(
     """
     given = np.asarray(cost_matrix, dtype=None if isinstance(cost_matrix, np.ndarray) else np.float64)
     if given.ndim != 2:
-        raise ValueError(f"expected a matrix (2-D array), got a {given.ndim} array")
+        raise ValueError(f"expected a matrix (2-D array), got a {given.ndim}-D array")
     is_tall = given.shape[0] > given.shape[1]
     costs = (given.T if is_tall else given).astype(np.float64, order="C", casting="safe", copy=bool(maximize))
     if maximize:

@@ -42,7 +42,7 @@ def load(
     if data.startswith(b"\x93NUMPY"):
         return _array(data, name)
     text, used = decode_table(data, path, encoding=encoding)
-    if encoding is None and not used.startswith("utf"):
+    if encoding is None and not used.startswith("utf") and not text.isascii():
         warnings.warn(f"{name} is not Unicode; read it as {used} (--encoding names another)", stacklevel=2)
     return _delimited(text, name, delimiter)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -115,7 +116,15 @@ class Scoring(TrainedModel):
         >>> model.score("the cat sat") > model.score("sat cat the")
         True
         """
-        return float(self.score_batch([sentence], bos, eos, unknown_penalty=unknown_penalty)[0])
+        total = float(self.score_batch([sentence], bos, eos, unknown_penalty=unknown_penalty)[0])
+        if isinstance(sentence, list | tuple) and any(
+            " " in token.strip() and token not in self for token in sentence
+        ):
+            warnings.warn(
+                "score read this list as one sentence's tokens; for many sentences, use score_batch",
+                stacklevel=2,
+            )
+        return total
 
     def score_batch(
         self,

@@ -212,3 +212,9 @@ def test_cells(read, cells, options, expected):
 def test_faults_are_named(read, content, message):
     with pytest.raises((ValueError, ImportError), match=message):
         read(content)
+
+
+@pytest.mark.filterwarnings("error:.*not Unicode")
+def test_plain_ascii_gets_no_note_about_its_encoding(tmp_path):
+    (tmp_path / "plants.csv").write_bytes(b"plant;height\nfern;0,5\noak;1.200,5\nmoss;?\n")
+    assert lk.read_table(tmp_path / "plants.csv")["height"][1] == 1200.5

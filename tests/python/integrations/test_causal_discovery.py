@@ -81,7 +81,7 @@ def pvalue(test, *names):
 
 
 @pytest.mark.parametrize("method", ["rcot", "rcit"])
-@pytest.mark.parametrize("given", ["", "abd"])
+@pytest.mark.parametrize("given", [[], ["a", "b", "d"]])
 def test_no_order_matters(frame, method, given):
     answers = {
         pvalue(pgmpy.IndependenceTest(table, method=method), x, y, z)

@@ -125,3 +125,8 @@ def test_mistakes_get_clear_errors(model):
     with pytest.raises(ValueError, match="call fit"):
         lk.LightRNN().score("a")
     assert not hasattr(lk.LightRNN(), "vocabulary_")
+
+
+def test_sentences_mistaken_for_tokens_get_a_warning(model):
+    with pytest.warns(UserWarning, match="score_batch"):
+        model.score(["one sentence", "and another"])
