@@ -59,7 +59,7 @@ class Internals(TrainedModel):
 
         >>> import lightkern as lk
         >>> [record["event"] for record in lk.LightRNN(8, epochs=2).fit(["a b b"]).history_]
-        ['start', 'epoch', 'epoch']
+        ['start', 'epoch', 'reallocation', 'epoch']
         """
         return copy.deepcopy(self._trained.history)
 

@@ -86,12 +86,13 @@ def test_ten_training_losses_match(settings, n_threads):
 
     groups = [
         {
-            "params": [weight for name, weight in twin.named.items() if name.endswith("bias") == is_bias],
-            "weight_decay": decay,
+            "params": [weight],
+            "weight_decay": 0.0 if name.endswith("bias") else 0.3,
+            "lr": 0.02 * (step.word_bias_rate if name == "word_bias" else 1),
         }
-        for is_bias, decay in ((False, 0.3), (True, 0.0))
+        for name, weight in twin.named.items()
     ]
-    optimiser = torch.optim.AdamW(groups, 0.02, betas=(0.9, 0.999))
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.999))
     train_step = pytest.importorskip("torch_lstm").train_step
     for _ in range(10):
         run.record.epoch_loss = 0
