@@ -18,6 +18,12 @@ namespace simd = Eigen::internal;
 constexpr Index kTileRows = 6;    // 6 × 2 accumulators and their operands fill 16 registers
 constexpr Index kBlockRows = 96;  // this many rows of the left side stay in the L2 cache
 
+void prefetch_to_l2([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address, 0, 2);
+#endif
+}
+
 template <class T>
 struct Tile {
   const T* left;
@@ -40,8 +46,9 @@ void multiply_tile(const Tile<T>& tile) {
   }
   const T* left = tile.left;
   const T* panel = tile.panel;
-  const Index row_step = tile.row_step, depth_step = tile.depth_step;
-  for (const T* end = panel + tile.depth * kWidth; panel != end; panel += kWidth, left += depth_step) {
+  const Index row_step = tile.row_step, depth_step = tile.depth_step, panel_size = tile.depth * kWidth;
+  for (const T* end = panel + panel_size; panel != end; panel += kWidth, left += depth_step) {
+    prefetch_to_l2(panel + panel_size);  // the next panel, as large weights come from the shared cache
     const Packet right_low = simd::pload<Packet>(panel), right_high = simd::pload<Packet>(panel + kLanes);
     LIGHTKERN_UNROLL
     for (int row = 0; row < Rows; ++row) {
