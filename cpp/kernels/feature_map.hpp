@@ -27,7 +27,7 @@ struct FourierBasis {
 
 // Past this many turns, T keeps fewer than 7 bits of an angle's fraction.
 template <class T>
-inline constexpr double kResolvedTurns = std::int64_t{1} << (std::numeric_limits<T>::digits - 7);
+inline constexpr double kResolvedTurns = std::uint64_t{1} << unsigned{std::numeric_limits<T>::digits - 7};
 
 // An angle with no fraction left is zero, which would make a wild value look like the centre.
 // So a value past the limit moves to an arbitrary place that is still far from all ordinary ones.

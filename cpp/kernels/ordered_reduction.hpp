@@ -23,7 +23,7 @@ struct RowRange {
 template <class Part, class Compute, class Add>
 void reduce_in_order(Index n_rows, Index chunk_rows, Index part_bytes, int n_threads, const Compute& compute,
                      const Add& add) {
-  constexpr Index kWaitingBytesPerThread = Index{4} << 20;
+  constexpr Index kWaitingBytesPerThread = 4U << 20U;
   const Index parts_per_thread =
       std::clamp<Index>(kWaitingBytesPerThread / std::max<Index>(part_bytes, 1), 1, 32);
   const Index n_chunks = ceil_div(n_rows, chunk_rows);

@@ -43,7 +43,7 @@ void check_range(PermutationRange range) {
 // Several permuted copies of a narrow b stand side by side, to make one product of useful width.
 Index permutations_per_product(Index n_rows, Index width) {
   constexpr Index kUsefulWidth = 48;
-  constexpr Index kMostIndexes = Index{1} << 22;
+  constexpr Index kMostIndexes = 1U << 22U;
   return std::max<Index>(1, std::min(kUsefulWidth / width, kMostIndexes / n_rows));
 }
 
@@ -82,7 +82,7 @@ double gathered_dot(const double* k, const double* l, const Index* order, Index 
 }  // namespace
 
 void draw_permutation(const Strata& strata, std::uint64_t seed, Index number, std::vector<Index>& order) {
-  constexpr Index kRowsBetweenChecks = Index{1} << 16;
+  constexpr Index kRowsBetweenChecks = 1U << 16U;
   order.resize(static_cast<std::size_t>(strata.n_rows()));
   std::iota(order.begin(), order.end(), Index{0});
   if (number == 0) return;
