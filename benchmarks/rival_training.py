@@ -11,8 +11,8 @@ from harness import THREADS
 from torch_lstm import WordLSTM, train_step
 
 LANES, STEPS = 32, 35
-# The tied model has about 1.0M parameters at 10,000 words, as LightRNN has.
-SIZE_AND_DROPOUT = {"tied": (92, 0.15), "adaptive": (200, 0.1)}
+# The tied model has 0.76M parameters at 10,000 words, as LightRNN has.
+SIZE_AND_DROPOUT = {"tied": (71, 0.1), "adaptive": (200, 0.1)}
 
 
 def as_lanes(ids: NDArray[np.int32], n_lanes: int) -> torch.Tensor:
@@ -41,14 +41,22 @@ def train_rival(
     train, valid, test = texts
     size, dropout = SIZE_AND_DROPOUT[softmax]
     model = WordLSTM(n_words, size, softmax, dropout)
-    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.999), weight_decay=0.08, fused=True)
+    # An untied embedding of many words is far quicker to update only in the rows that a batch reads.
+    model.embedding.sparse = softmax != "tied"
+    dense = [each for each in model.parameters() if not (model.embedding.sparse and each is model.embedding.weight)]
+    optimiser = torch.optim.AdamW(dense, weight_decay=0.08, fused=True)
+    sparse = [torch.optim.SparseAdam([model.embedding.weight])] if model.embedding.sparse else []
     lanes, spent, n_steps, best, best_weights = as_lanes(train, LANES), 0.0, 0, math.inf, {}
     while spent < seconds:
         state = None
         for first in range(0, len(lanes) - 1, STEPS):
             began, n_steps = time.monotonic(), n_steps + 1
-            optimiser.param_groups[0]["lr"] = 0.007 * min(n_steps / 100, 1, (1 - spent / seconds) / 0.7)
+            for each in (optimiser, *sparse):
+                each.param_groups[0]["lr"] = 0.007 * min(n_steps / 100, 1, (1 - spent / seconds) / 0.7)
             _, state = train_step(model, optimiser, lanes[first : first + STEPS + 1], state, LANES * STEPS)
+            for each in sparse:
+                each.step()
+                each.zero_grad()
             spent += time.monotonic() - began
             if spent >= seconds:
                 break

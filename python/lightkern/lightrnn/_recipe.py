@@ -172,9 +172,9 @@ def choose_recipe(
     dedicated: NDArray[np.integer],
     *,
     fine_tuning: bool,
-    timed: bool,
+    epochs_in_time: float | None,
 ) -> Recipe:
-    """Fill in each "auto" for a text with these word counts."""
+    """Fill in each "auto" for a text with these word counts. With no time limit, `epochs_in_time` is None."""
     n_tokens = int(counts.sum())
     n_symbols = 2 * n_tokens - int(counts[dedicated].sum())
     bptt = min(_given(settings.bptt, round(_by_size(n_tokens, 12, 16, 24, 24))), n_tokens)
@@ -184,10 +184,12 @@ def choose_recipe(
     steps_per_epoch = math.ceil(n_symbols / (n_lanes * n_steps))
 
     useful_epochs = max(_USEFUL_EPOCHS, math.ceil(_LEAST_STEPS / steps_per_epoch))
-    affordable_epochs = math.ceil(_TOKEN_BUDGET / n_tokens)
-    epochs = _given(settings.epochs, useful_epochs if timed else min(useful_epochs, affordable_epochs))
+    if epochs_in_time is None:
+        useful_epochs = min(useful_epochs, math.ceil(_TOKEN_BUDGET / n_tokens))
+    epochs = _given(settings.epochs, useful_epochs)
     # Overfitting takes both room and repetition.
-    room, repetition = math.sqrt(shape.n_parameters / n_tokens), min(1, (epochs - 1) / 8)
+    n_repeats = max(0, min(epochs, math.inf if epochs_in_time is None else epochs_in_time) - 1)
+    room, repetition = math.sqrt(shape.n_parameters / n_tokens), min(1, n_repeats / 8)
     dropout = _given(settings.dropout, round(min(0.17 * room, 0.35) * repetition, 3))
     usual_rate = round(min(0.1 / math.sqrt(shape.hidden_size), 0.02), 4)
     learning_rate = _given(settings.learning_rate, usual_rate / 3 if fine_tuning else usual_rate)

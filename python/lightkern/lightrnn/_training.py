@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import time
+import timeit
 from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from lightkern._checks import check_integer, check_number
 from lightkern.lightrnn._checkpoint import Checkpoint
@@ -12,10 +16,16 @@ from lightkern.lightrnn._corpus import TokenStream
 from lightkern.lightrnn._loop import Loop, mean_loss
 from lightkern.lightrnn._network import Network
 from lightkern.lightrnn._progress import ProgressBar
-from lightkern.lightrnn._recipe import Settings, choose_recipe, choose_shape, require_room
+from lightkern.lightrnn._recipe import Recipe, Settings, choose_recipe, choose_shape, require_room
 from lightkern.lightrnn._run_state import History, RunState
 from lightkern.lightrnn._schedule import Schedule
 from lightkern.lightrnn._start import commonest, new_network
+
+
+def _epoch_seconds(recipe: Recipe, network: Network, text: TokenStream, n_threads: int) -> float:
+    """Estimate an epoch's time from the quickest of a few steps, which are then thrown away."""
+    trial, no_change = RunState.begin(recipe, network, text, n_threads), np.zeros(1, np.float32)
+    return recipe.steps_per_epoch * min(timeit.repeat(lambda: trial.take_steps(no_change), number=1, repeat=3))
 
 
 def train(
@@ -44,16 +54,15 @@ def train(
         dedicated = (
             start.table[: shape.n_dedicated, 0] if start else commonest(text.counts, shape.n_dedicated)
         )
-        recipe = choose_recipe(
-            settings,
-            shape,
-            text.counts,
-            dedicated,
-            fine_tuning=start is not None,
-            timed=max_minutes is not None,
+        choose = functools.partial(
+            choose_recipe, settings, shape, text.counts, dedicated, fine_tuning=start is not None
         )
+        recipe = choose(epochs_in_time=None if max_minutes is None else math.inf)
         require_room(recipe, n_threads)
         network = start or new_network(shape, recipe.allocation, text, words, recipe.step.seed, n_threads)
+        if max_minutes is not None:
+            seconds_left = max_seconds - (time.monotonic() - began)
+            recipe = choose(epochs_in_time=seconds_left / _epoch_seconds(recipe, network, text, n_threads))
         state = RunState.begin(recipe, network, text, n_threads)
         state.record.seconds = time.monotonic() - began
         state.record.history.append(

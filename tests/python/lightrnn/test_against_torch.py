@@ -72,7 +72,7 @@ def test_ten_training_losses_match(settings, n_threads):
     network, twin = networks(settings, text)
     symbols = twin.sentence_symbols(sentence)
     recipe = choose_recipe(
-        settings, network.shape, text.counts, np.empty(0, int), fine_tuning=False, timed=False
+        settings, network.shape, text.counts, np.empty(0, int), fine_tuning=False, epochs_in_time=None
     )
     step = dataclasses.replace(
         recipe.step,

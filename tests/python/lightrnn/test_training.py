@@ -87,6 +87,13 @@ def test_a_time_limit_ends_a_run_of_endless_epochs():
     assert np.isfinite(model.evaluate(VALID).perplexity)
 
 
+def test_auto_dropout_follows_the_epochs_that_fit_in_the_time():
+    def dropout(**limit):
+        return lk.LightRNN(8).fit(TRAIN, max_steps=1, **limit).history_[0]["settings"]["dropout"]
+
+    assert dropout(max_minutes=1e-9) == 0 < dropout(max_minutes=1e3) == dropout()
+
+
 def test_training_repeats_for_a_seed_and_differs_between_seeds():
     first, again, other = (
         lk.LightRNN(12, epochs=2, reallocations=1, random_state=seed, n_threads=2).fit(TRAIN).get_weights()
