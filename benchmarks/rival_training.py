@@ -43,7 +43,9 @@ def train_rival(
     model = WordLSTM(n_words, size, softmax, dropout)
     # An untied embedding of many words is far quicker to update only in the rows that a batch reads.
     model.embedding.sparse = softmax != "tied"
-    dense = [each for each in model.parameters() if not (model.embedding.sparse and each is model.embedding.weight)]
+    dense = [
+        each for each in model.parameters() if not (model.embedding.sparse and each is model.embedding.weight)
+    ]
     optimiser = torch.optim.AdamW(dense, weight_decay=0.08, fused=True)
     sparse = [torch.optim.SparseAdam([model.embedding.weight])] if model.embedding.sparse else []
     lanes, spent, n_steps, best, best_weights = as_lanes(train, LANES), 0.0, 0, math.inf, {}

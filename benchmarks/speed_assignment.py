@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 import lightkern as lk
 from harness import RESULTS, THREADS, data_path, race, report, save
-from lightkern.assignment import _assign_factored
+from lightkern._assignment import assign_factored
 from lightkern.lightrnn import _allocation, _corpus, _recipe, _sources, _tokenizers, _training
 
 # Features, row vectors and column vectors, whose products are the losses.
@@ -125,7 +125,7 @@ def tables() -> None:
 def million() -> None:
     factors = synthetic_losses(1_000_000, 260)
     time_alone(
-        "1,000,000 words, 260 features, tolerance 0.01", lambda: _assign_factored(*factors, tolerance=1e-2)
+        "1,000,000 words, 260 features, tolerance 0.01", lambda: assign_factored(*factors, tolerance=1e-2)
     )
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
 

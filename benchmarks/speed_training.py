@@ -28,7 +28,9 @@ def new_run(text: TokenStream, hidden_size: int, n_threads: int) -> RunState:
         hidden_size, tied=False, word_bias=False, batch_size=LANES, bptt=WORDS, dropout=0, dedicated_words=0
     )
     shape = choose_shape(settings, len(text.counts), len(text.ids))
-    recipe = choose_recipe(settings, shape, text.counts, np.empty(0, int), fine_tuning=False, epochs_in_time=None)
+    recipe = choose_recipe(
+        settings, shape, text.counts, np.empty(0, int), fine_tuning=False, epochs_in_time=None
+    )
     return RunState.begin(recipe, new_network(shape, "random", text, [], 0, n_threads), text, n_threads)
 
 

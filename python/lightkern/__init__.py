@@ -9,10 +9,10 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
+    from lightkern._assignment import TableAssignment as TableAssignment
+    from lightkern._assignment import assign_table as assign_table
+    from lightkern._assignment import linear_sum_assignment as linear_sum_assignment
     from lightkern._native import build_info as build_info
-    from lightkern.assignment import TableAssignment as TableAssignment
-    from lightkern.assignment import assign_table as assign_table
-    from lightkern.assignment import linear_sum_assignment as linear_sum_assignment
     from lightkern.cli._table import read_table as read_table
     from lightkern.kernels._accumulators import HSICAccumulator as HSICAccumulator
     from lightkern.kernels._accumulators import MMDAccumulator as MMDAccumulator
@@ -38,9 +38,9 @@ if _typing.TYPE_CHECKING:
 _MODULES = {
     "LightRNN": "lightrnn._model",
     "RandomFourierFeatures": "kernels._features",
-    "TableAssignment": "assignment",
-    "assign_table": "assignment",
-    "linear_sum_assignment": "assignment",
+    "TableAssignment": "_assignment",
+    "assign_table": "_assignment",
+    "linear_sum_assignment": "_assignment",
     "read_table": "cli._table",
     "FourierRidge": "kernels._ridge",
     "FourierSVC": "kernels._svc",

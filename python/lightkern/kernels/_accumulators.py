@@ -32,19 +32,31 @@ _NULL = NullOptions("auto", None, 0)
 class _Accumulator:
     """Fixed features, and one or two sets of sums over them. Sums are replaced, never changed in place."""
 
-    def __init__(
-        self,
+    _layouts: list[Sample]
+    _kernels: list[FittedKernel]
+    _nan_policy: str
+    _n_threads: int | None
+    _sums: list[Moments | None]
+    _n_omitted: int
+
+    def __init__(self) -> None:
+        raise TypeError(f"start with {type(self).__name__}.from_sample(x, y), which fixes the features")
+
+    @classmethod
+    def _start(
+        cls,
         samples: Sequence[Sample],
         kernels: Sequence[FittedKernel],
         n_sums: int,
         nan_policy: str,
         n_threads: int | None,
-    ) -> None:
+    ) -> Self:
+        self = cls.__new__(cls)
         self._layouts = [sample.layout(f"the {sample.name} of from_sample") for sample in samples]
         self._kernels = [kernel.without_rows() for kernel in kernels]
         self._nan_policy, self._n_threads = nan_policy, n_threads
-        self._sums: list[Moments | None] = [None] * n_sums
-        self._n_omitted = 0
+        self._sums, self._n_omitted = [None] * n_sums, 0
+        return self
 
     @property
     def n_samples(self) -> int:
@@ -144,7 +156,7 @@ class HSICAccumulator(_Accumulator):
         kernels = [
             fit_kernel([sample], g, options) for sample, g in zip(samples, gamma_pair(gamma), strict=True)
         ]
-        return cls(samples, kernels, 1, nan_policy, n_threads)
+        return cls._start(samples, kernels, 1, nan_policy, n_threads)
 
     def update(self, x: Any, y: Any) -> Self:
         """Count more rows, or none of them if they are refused. Returns self."""
@@ -202,7 +214,7 @@ class MMDAccumulator(_Accumulator):
         """
         options = check_options(n_components, kernel, nu, standardize, False, random_state, n_threads)
         samples, _ = pooled_samples({"x": x} if y is None else {"x": x, "y": y}, nan_policy)
-        return cls(samples[:1], [fit_kernel(samples, gamma, options)], 2, nan_policy, n_threads)
+        return cls._start(samples[:1], [fit_kernel(samples, gamma, options)], 2, nan_policy, n_threads)
 
     def update(self, x: Any = None, y: Any = None) -> Self:
         """Count more rows of either sample or of both, or none of them if they are refused. Returns self."""

@@ -77,7 +77,7 @@ class OnlineDecorrelator:
 
     Parameters
     ----------
-    memory : int
+    memory_rows : int
         How many earlier rows the moving average stands for.
     n_components, penalty, min_effective_share, max_iter, random_state, n_threads
         As in `decorrelation_weights`, for each batch.
@@ -95,7 +95,7 @@ class OnlineDecorrelator:
     def __init__(
         self,
         *,
-        memory: int = 2048,
+        memory_rows: int = 2048,
         n_components: int = 4,
         penalty: float = 0.01,
         min_effective_share: float = 0.3,
@@ -104,7 +104,7 @@ class OnlineDecorrelator:
         n_threads: int | None = None,
     ) -> None:
         self._settings = Settings(n_components, penalty, min_effective_share, max_iter, n_threads)
-        self._capacity = check_integer("memory", memory, 0)
+        self._capacity = check_integer("memory_rows", memory_rows, 0)
         self._rng = make_generator(random_state)
         self._memory: _Memory | None = None
 

@@ -32,7 +32,8 @@ class KernelTestResult:
         Where the p-value came from: "asymptotic" or "permutation".
     kernel : str
     gamma, n_components : a number, or a tuple with one for each variable
-        n_components is None for the exact kernel.
+        n_components is None for the exact kernel. Both are None where a conditional test found
+        nothing to test.
     normalized : float or None
         HSIC(x, y) / √(HSIC(x, x) · HSIC(y, y)), in [0, 1].
     n_permutations : int or None
@@ -57,7 +58,7 @@ class KernelTestResult:
     method: str
     null: str
     kernel: str
-    gamma: float | tuple[float, ...]
+    gamma: float | tuple[float, ...] | None
     n_components: int | tuple[int, ...] | None
     normalized: float | None = None
     n_permutations: int | None = None

@@ -7,8 +7,8 @@ import dataclasses
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._assignment import assign_factored
 from lightkern._checks import require_memory
-from lightkern.assignment import _assign_factored
 from lightkern.lightrnn._corpus import TokenStream
 from lightkern.lightrnn._network import EMPTY, Network
 
@@ -79,7 +79,7 @@ def reallocate(network: Network, text: TokenStream, n_threads: int) -> tuple[NDA
         return table, 0
     # The column's loss was measured under the word's old row, so the gain of a move is overstated.
     bonus = (_STAY_BONUS * (text.counts[losses.words] + 1)).astype(np.float32)
-    placed = _assign_factored(
+    placed = assign_factored(
         losses.features,
         losses.row_vectors,
         losses.column_vectors,

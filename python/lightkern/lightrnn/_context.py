@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
+from lightkern._assignment import assign_factored, linear_sum_assignment
 from lightkern._native import core
-from lightkern.assignment import _assign_factored, linear_sum_assignment
 from lightkern.lightrnn._corpus import TokenStream
 from lightkern.lightrnn._start import commonest
 
@@ -103,7 +103,7 @@ def _cluster_rows(
     any_column = np.zeros((n_columns, features.shape[1]), np.float32)
     for _ in range(8):
         factors = np.column_stack([-2 * centres, 1 + (centres**2).sum(axis=1)]).astype(np.float32)
-        rows = _assign_factored(features, factors, any_column, tolerance=1e-2, n_threads=n_threads).rows
+        rows = assign_factored(features, factors, any_column, tolerance=1e-2, n_threads=n_threads).rows
         centres = _means(vectors, weights, rows, n_rows)
     return np.asarray(rows, np.intp)
 

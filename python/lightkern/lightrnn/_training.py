@@ -25,7 +25,9 @@ from lightkern.lightrnn._start import commonest, new_network
 def _epoch_seconds(recipe: Recipe, network: Network, text: TokenStream, n_threads: int) -> float:
     """Estimate an epoch's time from the quickest of a few steps, which are then thrown away."""
     trial, no_change = RunState.begin(recipe, network, text, n_threads), np.zeros(1, np.float32)
-    return recipe.steps_per_epoch * min(timeit.repeat(lambda: trial.take_steps(no_change), number=1, repeat=3))
+    return recipe.steps_per_epoch * min(
+        timeit.repeat(lambda: trial.take_steps(no_change), number=1, repeat=3)
+    )
 
 
 def train(

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 import lightkern as lk
-from lightkern import assignment
+from lightkern import _assignment
 
 
 def zipf(rng, n_words, width):
@@ -93,8 +93,8 @@ def test_losses_computed_on_demand(n_rows, n_columns, fullness, tolerance, seed)
     column_loss[np.arange(n_words), stay[1]] -= stay[2]
     for memory in (0, 1 << 20):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(assignment, "_STORED_LOSS_BYTES", memory)
-            result = assignment._assign_factored(
+            patch.setattr(_assignment, "_STORED_LOSS_BYTES", memory)
+            result = _assignment.assign_factored(
                 features, row_vectors, column_vectors, tolerance=tolerance, stay=stay
             )
         assert_solves(result, row_loss, column_loss, tolerance)
@@ -103,9 +103,9 @@ def test_losses_computed_on_demand(n_rows, n_columns, fullness, tolerance, seed)
 def test_neither_threads_nor_storage_change_the_result(monkeypatch):
     rng = np.random.default_rng(0)
     problem = [rng.normal(size=(n, 20)) for n in (1500, 39, 39)]
-    results = [assignment._assign_factored(*problem, tolerance=1e-3, n_threads=n) for n in (1, 3)]
-    monkeypatch.setattr(assignment, "_STORED_LOSS_BYTES", 0)
-    results += [assignment._assign_factored(*problem, tolerance=1e-3, n_threads=n) for n in (1, 3)]
+    results = [_assignment.assign_factored(*problem, tolerance=1e-3, n_threads=n) for n in (1, 3)]
+    monkeypatch.setattr(_assignment, "_STORED_LOSS_BYTES", 0)
+    results += [_assignment.assign_factored(*problem, tolerance=1e-3, n_threads=n) for n in (1, 3)]
     assert len({(r.rows.tobytes(), r.columns.tobytes(), r.cost, r.gap) for r in results}) == 1
 
 
@@ -144,4 +144,4 @@ def test_bad_input_is_named(row_loss, column_loss, options, message):
 def test_a_present_cell_outside_the_table_is_refused():
     ones = np.ones((2, 3))
     with pytest.raises(ValueError, match="outside the table"):
-        assignment._assign_factored(ones, ones, ones, tolerance=0, stay=([0, 2], [0, 0], [1, 1]))
+        _assignment.assign_factored(ones, ones, ones, tolerance=0, stay=([0, 2], [0, 0], [1, 1]))

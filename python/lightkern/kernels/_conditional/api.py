@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._arrays import RandomSeed
 from lightkern._checks import require_memory
 from lightkern.kernels._conditional.blas import one_blas_thread
 from lightkern.kernels._conditional.columns import Column
@@ -24,19 +26,19 @@ _BYTES_PER_CELL = 80
 
 
 def conditional_independence_test(
-    x: object,
-    y: object,
-    z: object,
+    x: Any,
+    y: Any,
+    z: Any,
     *,
     method: str = "rcot",
-    strata: object = None,
     regression: str = "adaptive",
     n_components: int | str = "auto",
     z_components: int | str = "auto",
     gamma: float | str = "median",
     ridge: float = 1e-10,
+    strata: Any = None,
     nan_policy: str = "raise",
-    random_state: int | np.random.Generator | None = 0,
+    random_state: RandomSeed = 0,
     n_threads: int | None = None,
 ) -> KernelTestResult:
     """Test whether x and y are independent once z is known, in time linear in the rows.
@@ -51,8 +53,6 @@ def conditional_independence_test(
         empty or constant, the result is that of `hsic_test`.
     method : "rcot" or "rcit"
         RCIT appends z to y, so it also sees dependence that cancels out on average over z.
-    strata : array-like, optional
-        Each row's batch or subject. Only dependence within them counts.
     regression : "adaptive" or "published"
         "published" regresses on Fourier features of z alone, with the paper's sizes. It rejects
         true nulls once z has a few columns.
@@ -64,6 +64,8 @@ def conditional_independence_test(
         The Gaussian kernel's parameter, for the standardised residuals of x and y.
     ridge : float
         The penalty on each regressor, relative to its sum of squares.
+    strata : array-like, optional
+        Each row's batch or subject. Only dependence within them counts.
     nan_policy : "raise" or "omit"
         "omit" drops every row that holds a NaN or an infinity in any argument.
     random_state : int, numpy.random.Generator or None

@@ -49,7 +49,7 @@ def run_test(strata: Sequence[Stratum], settings: Settings) -> KernelTestResult:
             "test; the p-value is 1",
             stacklevel=5,
         )
-        return _result(0.0, None, n_rows, settings, (math.nan, math.nan), None)
+        return _result(0.0, None, n_rows, settings, None, None)
 
     x = _features([stratum.x for stratum in prepared], settings)
     y = _features([stratum.y for stratum in prepared], settings)
@@ -75,7 +75,7 @@ def _result(
     null: ChiSquareNull | None,
     n_rows: int,
     settings: Settings,
-    gamma: tuple[float, float],
+    gamma: tuple[float, float] | None,
     n_components: tuple[int, int] | None,
 ) -> KernelTestResult:
     return KernelTestResult(

@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 from lightkern._checks import check_number, require_memory, resolve_threads
 from lightkern._native import core
 
-__all__ = ["TableAssignment", "assign_table", "linear_sum_assignment"]
-
 # Factored losses that would take more than this are recomputed whenever they are needed.
 _STORED_LOSS_BYTES = 1 << 30
 _BYTES_PER_CELL = 96
@@ -83,7 +81,7 @@ def assign_table(
     return _result(*solution, n_columns=by_column.shape[1])
 
 
-def _assign_factored(
+def assign_factored(
     features: NDArray[np.floating],
     row_vectors: NDArray[np.floating],
     column_vectors: NDArray[np.floating],
