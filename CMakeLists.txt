@@ -57,6 +57,7 @@ foreach(isa IN LISTS LIGHTKERN_ISAS)
     target_compile_options(${core} PUBLIC /utf-8 /bigobj $<$<STREQUAL:${isa},avx2>:/arch:AVX2>)
   else()
     target_compile_options(${core} PRIVATE -Wall -Wextra -Wno-ignored-attributes
+                                   $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
                            PUBLIC -fno-math-errno "$<$<STREQUAL:${isa},avx2>:-mavx2;-mfma>")
   endif()
 endforeach()

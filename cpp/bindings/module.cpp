@@ -26,16 +26,10 @@ PYBIND11_MODULE(LIGHTKERN_MODULE, module) {
     fill(submodule);
   };
   add("assignment", register_assignment);
-
   add("conditional", register_conditional);
-
   add("features", register_features);
-
   add("learners", register_learners);
-
   add("lightrnn", register_lightrnn);
-
   add("inference", register_inference);
-
   add("statistics", register_statistics);
 }

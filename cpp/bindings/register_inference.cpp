@@ -43,7 +43,9 @@ Forecast make_forecast(const Predictor& predictor, std::string_view bytes) {
 
 py::tuple score_word(const Predictor& predictor, const Forecast& forecast, Word word) {
   const Model& model = predictor.model();
-  require(forecast.lstm.size() == model.state_size() && forecast.row_log_probs.size() == model.shape().n_rows,
+  require(forecast.lstm.size() == model.state_size() &&
+              forecast.row_log_probs.size() == model.shape().n_rows &&
+              forecast.recurrent_gates.rows() == model.shape().n_layers,
           "the forecast belongs to another model");
   const auto [log_prob, state] = run_released([&] { return predictor.score(forecast, word); });
   return py::make_tuple(log_prob, to_bytes(state));

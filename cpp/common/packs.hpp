@@ -8,6 +8,13 @@
 #include <xmmintrin.h>
 #endif
 
+// Unless the loops over a kernel's accumulators unroll early, GCC keeps them in memory.
+#ifdef __GNUC__
+#define LIGHTKERN_UNROLL _Pragma("GCC unroll 8")
+#else
+#define LIGHTKERN_UNROLL
+#endif
+
 namespace lightkern {
 
 // As many numbers as one vector register holds.

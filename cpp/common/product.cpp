@@ -3,12 +3,7 @@
 #include <algorithm>
 #include <array>
 
-// Unless the loops over a tile's rows unroll early, GCC keeps the accumulators in memory.
-#ifdef __GNUC__
-#define LIGHTKERN_UNROLL _Pragma("GCC unroll 6")
-#else
-#define LIGHTKERN_UNROLL
-#endif
+#include "common/packs.hpp"
 
 namespace lightkern {
 namespace {

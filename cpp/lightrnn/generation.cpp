@@ -23,12 +23,12 @@ Index draw(Index count, const LogWeight& log_weight, std::mt19937_64& random) {
 }
 
 // Exact only at temperature 1, as tempering does not factor over the two softmaxes.
-Word draw_row_then_column(const Predictor& predictor, Forecast forecast, std::mt19937_64& random) {
+Word draw_row_then_column(const Predictor& predictor, const Forecast& forecast, std::mt19937_64& random) {
   const WordTable& table = predictor.model().table();
   const Matrix<float>& of_row = forecast.row_log_probs;
   const auto row = static_cast<Symbol>(draw(of_row.size(), of_row, random));
   if (!table.expects_column(row)) return table.word_at(row, 0);
-  const Matrix<float> of_column = predictor.enter_rows(forecast.lstm, &row);
+  const Matrix<float> of_column = predictor.column_log_probs(forecast, &row, 1);
   return table.word_at(row, draw(of_column.size(), of_column, random));
 }
 

@@ -33,19 +33,24 @@ State Predictor::start() const {
   return {Matrix<float>::Zero(1, model_.state_size()), model_.table().start_symbol()};
 }
 
+Matrix<float> Predictor::catch_up(State state) const {
+  if (state.unread != kAllRead) model_.advance(&state.unread, state.lstm);
+  return std::move(state.lstm);
+}
+
 State Predictor::read(State state, Word word) const {
   check_word(model_.table(), word);
-  model_.advance(&state.unread, state.lstm);
+  Matrix<float> lstm = catch_up(std::move(state));
   const Symbol row = model_.table().row(word);
-  if (model_.table().expects_column(row)) model_.advance(&row, state.lstm);
-  return finish_word(std::move(state.lstm), word);
+  model_.advance(&row, lstm);
+  return finish_word(std::move(lstm), word);
 }
 
 Forecast Predictor::forecast(State state) const {
-  Forecast forecast{std::move(state.lstm), Matrix<float>(1, model_.shape().n_rows)};
-  model_.advance(&state.unread, forecast.lstm);
+  Forecast forecast{catch_up(std::move(state)), Matrix<float>(1, model_.shape().n_rows), {}};
   model_.row_log_probs(forecast.lstm, forecast.row_log_probs);
   check_numbers(forecast.row_log_probs);
+  forecast.recurrent_gates = model_.recurrent_gates(forecast.lstm);
   return forecast;
 }
 
@@ -53,23 +58,35 @@ std::pair<double, State> Predictor::score(const Forecast& forecast, Word word) c
   const WordTable& table = model_.table();
   check_word(table, word);
   const Symbol row = table.row(word);
-  Matrix<float> lstm = forecast.lstm;
+  Matrix<float> lstm = enter_rows(forecast, &row, 1);
   double log_prob = forecast.row_log_probs(row);
-  if (table.expects_column(row)) log_prob += enter_rows(lstm, &row)(table.column(word));
+  if (table.expects_column(row)) log_prob += columns_after(lstm, &row)(table.column(word));
   return {log_prob, finish_word(std::move(lstm), word)};
 }
 
 State Predictor::finish_word(Matrix<float> lstm, Word word) const {
   check_cancelled();
-  return word == kEndMark ? start() : State{std::move(lstm), last_symbol(model_.table(), word)};
+  if (word == kEndMark) return start();
+  const WordTable& table = model_.table();
+  return {std::move(lstm), table.expects_column(table.row(word)) ? table.last_symbol(word) : kAllRead};
 }
 
-Matrix<float> Predictor::enter_rows(Matrix<float>& lstm, const Symbol* rows) const {
+Matrix<float> Predictor::enter_rows(const Forecast& forecast, const Symbol* rows, Index n) const {
+  Matrix<float> lstm(n, forecast.lstm.cols());
+  lstm.rowwise() = forecast.lstm.row(0);
+  model_.advance(rows, lstm, &forecast.recurrent_gates);
+  return lstm;
+}
+
+Matrix<float> Predictor::columns_after(const Matrix<float>& lstm, const Symbol* rows) const {
   Matrix<float> log_probs(lstm.rows(), model_.shape().n_columns);
-  model_.advance(rows, lstm);
   model_.column_log_probs(lstm, rows, log_probs);
   check_numbers(log_probs);
   return log_probs;
+}
+
+Matrix<float> Predictor::column_log_probs(const Forecast& forecast, const Symbol* rows, Index n) const {
+  return columns_after(enter_rows(forecast, rows, n), rows);
 }
 
 void Predictor::search(const Forecast& forecast, const std::function<bool(Word)>& allowed,
@@ -99,9 +116,9 @@ void Predictor::search(const Forecast& forecast, const std::function<bool(Word)>
       }
     }
     if (batch.empty()) return;
-    Matrix<float> states = forecast.lstm.replicate(static_cast<Index>(batch.size()), 1);
-    const Matrix<float> of_column = enter_rows(states, batch.data());
-    for (Index index = 0; index < states.rows(); ++index) {
+    const Matrix<float> of_column =
+        column_log_probs(forecast, batch.data(), static_cast<Index>(batch.size()));
+    for (Index index = 0; index < of_column.rows(); ++index) {
       for (Index column = 0; column < n_columns; ++column) {
         const Word word = table.word_at(batch[index], column);
         const double log_prob = double{of_row(batch[index])} + of_column(index, column);

@@ -8,17 +8,20 @@
 // One sentence at a time: reading words, and asking what comes next. Probabilities are natural logs.
 namespace lightkern::lightrnn {
 
-// The LSTM between two words, with the last word's last symbol still unread. A beam search drops
-// most of the states that it makes, so that step waits until something is to follow.
+constexpr Symbol kAllRead = -1;
+
+// The LSTM between two words, with the last word's column still unread. A beam search drops most
+// of the states that it makes, so that step waits until something is to follow.
 struct State {
   Matrix<float> lstm;  // 1 × state size
-  Symbol unread = 0;
+  Symbol unread = kAllRead;
 };
 
 // A state made ready for its next word. One forecast serves any number of candidates.
 struct Forecast {
   Matrix<float> lstm;           // 1 × state size
   Matrix<float> row_log_probs;  // 1 × R
+  Matrix<float> recurrent_gates;
 };
 
 struct ScoredWord {
@@ -51,18 +54,17 @@ class Predictor {
   void search(const Forecast& forecast, const std::function<bool(Word)>& allowed,
               const std::function<double(ScoredWord)>& visit) const;
 
-  // Each row of `lstm` reads one of `rows`, and the result holds that row's column log probabilities.
-  Matrix<float> enter_rows(Matrix<float>& lstm, const Symbol* rows) const;
+  // The column log probabilities within each of n `rows`.
+  Matrix<float> column_log_probs(const Forecast& forecast, const Symbol* rows, Index n) const;
 
  private:
+  // The LSTM after each of n `rows`.
+  Matrix<float> enter_rows(const Forecast& forecast, const Symbol* rows, Index n) const;
+  Matrix<float> columns_after(const Matrix<float>& lstm, const Symbol* rows) const;
+  Matrix<float> catch_up(State state) const;
   State finish_word(Matrix<float> lstm, Word word) const;
 
   const Model& model_;
 };
-
-// The symbol that ends a word's spelling: its column, or the row of a dedicated word.
-inline Symbol last_symbol(const WordTable& table, Word word) {
-  return table.expects_column(table.row(word)) ? table.column_symbol(table.column(word)) : table.row(word);
-}
 
 }  // namespace lightkern::lightrnn

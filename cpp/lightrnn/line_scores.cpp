@@ -5,7 +5,6 @@
 #include "common/cancellation.hpp"
 #include "common/packs.hpp"
 #include "common/parallel.hpp"
-#include "lightrnn/inference.hpp"
 
 namespace lightkern::lightrnn {
 namespace {
@@ -54,7 +53,7 @@ class TrieWalk {
     children_.clear();
     for_each_block(branches_, [&](const Branch* block, Index first, Index count) {
       Symbol symbols[kBlockRows];
-      for (Index index = 0; index < count; ++index) symbols[index] = last_symbol(table_, block[index].word);
+      for (Index index = 0; index < count; ++index) symbols[index] = table_.last_symbol(block[index].word);
       model_.advance(symbols, states_.middleRows(first, count));
       model_.row_log_probs(states_.middleRows(first, count),
                            logits_.topLeftCorner(count, model_.shape().n_rows));

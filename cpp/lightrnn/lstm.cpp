@@ -121,8 +121,8 @@ void Lstm<T>::recur(Index index, const Batch& batch, MatrixView<T> states) {
       std::copy_n(batch.positions[first + lane].starts_segment ? zeros_.data() : before, size,
                   &layer.previous_hidden(kept + lane, 0));
     }
-    multiply(layer.previous_hidden.middleRows(kept, lanes), weights_.recurrent(index).forward,
-             layer.gates.middleRows(kept, lanes));
+    linear_forward(weights_.recurrent(index), layer.previous_hidden.middleRows(kept, lanes),
+                   layer.gates.middleRows(kept, lanes));
     for (Index lane = 0; lane < lanes; ++lane) {
       const Index position = first + lane;
       const T* from_input = index == 0 ? &symbol_gates_(slot_of_symbol_[batch.positions[position].input], 0)

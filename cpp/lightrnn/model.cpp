@@ -30,7 +30,17 @@ const Matrix<float>& Model::symbol_gates() const {
   return symbol_gates_;
 }
 
-void Model::advance(const Symbol* symbols, MatrixView<float> states) const {
+Matrix<float> Model::recurrent_gates(const ConstMatrixView<float>& state) const {
+  const Index size = shape().hidden_size;
+  Matrix<float> gates(shape().n_layers, 4 * size);
+  for (Index layer = 0; layer < shape().n_layers; ++layer) {
+    linear_forward(weights_.recurrent(layer), state.middleCols(layer * 2 * size, size),
+                   gates.middleRows(layer, 1));
+  }
+  return gates;
+}
+
+void Model::advance(const Symbol* symbols, MatrixView<float> states, const Matrix<float>* shared) const {
   const Index size = shape().hidden_size, n = states.rows();
   require(states.cols() == state_size(), "the state belongs to another model");
   for (Index row = 0; row < n; ++row) {
@@ -44,7 +54,11 @@ void Model::advance(const Symbol* symbols, MatrixView<float> states) const {
       input_gates(weights_, layer, states.middleCols(hidden - 2 * size, size),
                   first_rows(input_scratch, n, 4 * size));
     }
-    multiply(states.middleCols(hidden, size), weights_.recurrent(layer).forward, gates);
+    if (shared != nullptr) {
+      gates.rowwise() = shared->row(layer);
+    } else {
+      linear_forward(weights_.recurrent(layer), states.middleCols(hidden, size), gates);
+    }
     for (Index row = 0; row < n; ++row) {
       const float* from_input = layer == 0 ? &symbol_gates()(symbols[row], 0) : &input_scratch(row, 0);
       cell_forward(size, from_input, &gates(row, 0), &states(row, cell), &states(row, cell),

@@ -20,8 +20,11 @@ class Model {
   const Weights<float>& weights() const { return weights_; }
   Index state_size() const { return shape().state_size(); }
 
-  // Each state reads one symbol.
-  void advance(const Symbol* symbols, MatrixView<float> states) const;
+  // Each state reads one symbol. Copies of one state may share its recurrent_gates(), which are
+  // most of the work.
+  void advance(const Symbol* symbols, MatrixView<float> states, const Matrix<float>* shared = nullptr) const;
+  // What one state adds to the gates, whichever symbol comes next: layers × 4H.
+  Matrix<float> recurrent_gates(const ConstMatrixView<float>& state) const;
   // Natural logs, n × R. An empty row gets about kMasked.
   void row_log_probs(const ConstMatrixView<float>& states, MatrixView<float> out) const;
   // Natural logs, n × C, for states that have just read `rows`. An empty cell gets about kMasked.

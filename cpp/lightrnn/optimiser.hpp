@@ -9,7 +9,7 @@ namespace lightkern::lightrnn {
 struct OptimiserSettings {
   float weight_decay = 0;
   float max_gradient_norm = 1;
-  float beta1 = 0.9F, beta2 = 0.99F, epsilon = 1e-8F;
+  float beta1 = 0.9F, beta2 = 0.999F, epsilon = 1e-8F;
   float word_bias_rate = 1;  // as a share of the learning rate
   float average_rate = 1;    // how far the running average moves towards the weights in a step
 };

@@ -49,14 +49,14 @@ ConstMatrixView<T> output_features(const Weights<T>& weights, const Given<ConstM
                                    Matrix<T>& scratch) {
   if (!weights.shape().has_projection()) return hidden;
   MatrixView<T> features = first_rows(scratch, hidden.rows(), weights.shape().embedding_size);
-  multiply(hidden, weights.projection().forward, features);
+  linear_forward(weights.projection(), hidden, features);
   return features;
 }
 
 template <class T>
 void row_logits(const Weights<T>& weights, const WordTable& table, const Given<ConstMatrixView<T>>& features,
                 Given<MatrixView<T>> out) {
-  multiply(features, weights.rows().forward, out);
+  linear_forward(weights.rows(), features, out);
   for (Index index = 0; index < out.rows(); ++index) {
     add_to(&out(index, 0), weights.values() + weights.layout().output_bias.offset, out.cols());
     for (const Symbol row : table.empty_rows()) out(index, row) = kMasked;
@@ -66,7 +66,7 @@ void row_logits(const Weights<T>& weights, const WordTable& table, const Given<C
 template <class T>
 void column_logits(const Weights<T>& weights, const WordTable& table,
                    const Given<ConstMatrixView<T>>& features, const Symbol* rows, Given<MatrixView<T>> out) {
-  multiply(features, weights.columns().forward, out);
+  linear_forward(weights.columns(), features, out);
   const Layout& layout = weights.layout();
   const T* column_bias = weights.values() + layout.output_bias.offset + layout.shape.n_rows;
   const T* word_bias = weights.values() + layout.word_bias.offset;

@@ -30,6 +30,12 @@ void Weights<T>::pack(Use use, const Dropout& dropout, int n_threads) {
     } else {
       pack_from(linear.block.of(values_));
     }
+    if constexpr (std::is_same_v<T, float>) {
+      // Input products are looked up, or added to a bias, so they never take the narrow path.
+      const bool is_input = index / shape().n_layers == 1;
+      if (use == Use::scoring && !is_input)
+        linear.narrow = {linear.block.of(values_), linear.forward.block_depth()};
+    }
   });
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <type_traits>
 #include <vector>
 
+#include "common/narrow_matrix.hpp"
 #include "common/product.hpp"
 #include "lightrnn/layout.hpp"
 #include "lightrnn/noise.hpp"
@@ -13,6 +15,7 @@ template <class T>
 struct Linear {
   Block block;
   PackedMatrix<T> forward{}, backward{};
+  NarrowMatrix narrow{};  // only for scoring, and only where W fits it
 };
 
 enum class Use { scoring, training };
@@ -42,6 +45,19 @@ class Weights {
   std::vector<Linear<T>> linears_;
   std::vector<Matrix<T>> dropped_;
 };
+
+// y = x·Wᵀ.
+template <class T>
+void linear_forward(const Linear<T>& linear, const Given<ConstMatrixView<T>>& x, Given<MatrixView<T>> y) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (x.rows() == 1 && !linear.narrow.empty()) {
+      require(x.cols() == linear.forward.rows() && y.size() == linear.forward.cols(),
+              "the shapes in a matrix product do not match");
+      return linear.narrow.multiply(x.data(), y.data());
+    }
+  }
+  multiply(x, linear.forward, y);
+}
 
 // The backward pass of y = x·Wᵀ: adds dyᵀ·x to W's gradient, and sets dx.
 template <class T>

@@ -36,10 +36,12 @@ class WordTable {
   Symbol column_symbol(Index column) const { return static_cast<Symbol>(cells_.rows() + column); }
   // Whether a column follows this symbol. Otherwise it ends a word, and a row follows.
   bool expects_column(Symbol symbol) const { return n_dedicated_ <= symbol && symbol < cells_.rows(); }
-  // A sentence starts from a zero state that reads the end mark's last symbol.
-  Symbol start_symbol() const {
-    return expects_column(row(kEndMark)) ? column_symbol(column(kEndMark)) : row(kEndMark);
+  // The symbol that ends a word's spelling: its column, or the row of a dedicated word.
+  Symbol last_symbol(Word word) const {
+    return expects_column(row(word)) ? column_symbol(column(word)) : row(word);
   }
+  // A sentence starts from a zero state that reads this symbol.
+  Symbol start_symbol() const { return last_symbol(kEndMark); }
 
  private:
   struct Place {

@@ -18,6 +18,12 @@ from lightkern.lightrnn._start import row_log_counts
 History = list[dict[str, Any]]
 
 
+def _in_16_bits(matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Round each row to 16-bit integers times a power of two, which the core's NarrowMatrix reads faster."""
+    exponents = np.frexp(np.abs(matrix).max(axis=1, keepdims=True))[1].clip(min=-40) - 15
+    return np.asarray(np.ldexp(np.rint(np.ldexp(matrix, -exponents)).clip(-32767, 32767), exponents))
+
+
 @dataclasses.dataclass
 class Record:
     """The part of the state that is not arrays."""
@@ -90,7 +96,11 @@ class RunState:
 
     def network(self) -> Network:
         """A copy of the averaged weights, which predict better than the latest."""
-        return Network(self.recipe.shape, self._arrays["table"].copy(), self._arrays["average"].copy())
+        weights = self._arrays["average"].copy()
+        for block in self.recipe.shape.split(weights).values():
+            if block.ndim == 2:
+                block[...] = _in_16_bits(block)
+        return Network(self.recipe.shape, self._arrays["table"].copy(), weights)
 
     def take_steps(self, learning_rates: NDArray[np.float32]) -> int:
         """Train, and return the number of words read."""

@@ -60,7 +60,7 @@ def resolve_penalty(unknown_penalty: float | str) -> float:
     """How much lower, in log10, an unknown word scores than `<unk>` does."""
     if unknown_penalty == "auto":
         return _UNKNOWN_PENALTY
-    return check_number('unknown_penalty (or "auto")', unknown_penalty, at_least=0)
+    return check_number("unknown_penalty", unknown_penalty, at_least=0)
 
 
 def perplexity_from(mean_loss: float) -> float:

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "common/narrow_matrix.hpp"
 #include "common/product.hpp"
 
 using namespace lightkern;
@@ -44,4 +45,31 @@ TEST_CASE("a product refuses shapes that do not match") {
   Matrix<float> out(2, 3);
   packed.pack(square);
   CHECK_THROWS_AS(multiply(square, packed, out), std::invalid_argument);
+}
+
+TEST_CASE("a narrow product has the bits of the packed one, and takes only what it holds exactly") {
+  PackedMatrix<float> packed;
+  for (const Index rows : {1, 33, 64, 131}) {
+    for (const Index depth : {2, 9, 331}) {
+      Matrix<float> weights = (32767 * Matrix<float>::Random(rows, depth)).array().round();
+      weights.col(0).setConstant(-32767);
+      for (Index row = 0; row < rows; ++row)
+        weights.row(row) *= std::ldexp(1.0F, -static_cast<int>(row % 30));
+      if (rows > 1) weights.row(1).setZero();
+      packed.pack_transposed(weights);
+      const Matrix<float> x = Matrix<float>::Random(1, depth);
+      Matrix<float> expected = Matrix<float>::Constant(1, rows + 1, 7), found = expected;
+      multiply(x, packed, expected.leftCols(rows));
+
+      const NarrowMatrix narrow(weights, packed.block_depth());
+      REQUIRE_FALSE(narrow.empty());
+      narrow.multiply(x.data(), found.data());
+      CHECK((found.array() == expected.array()).all());
+
+      for (const float misfit : {0.5F, 1e30F, std::nanf("")}) {
+        weights(0, 1) = misfit;
+        CHECK(NarrowMatrix(weights, packed.block_depth()).empty());
+      }
+    }
+  }
 }

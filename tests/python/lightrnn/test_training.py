@@ -94,6 +94,12 @@ def test_auto_dropout_follows_the_epochs_that_fit_in_the_time():
     assert dropout(max_minutes=1e-9) == 0 < dropout(max_minutes=1e3) == dropout()
 
 
+def test_trained_matrices_are_rounded_to_16_bits_and_no_further():
+    weights = lk.LightRNN(12, epochs=2).fit(TRAIN).get_weights()["lstm0_recurrent"]
+    steps = 2.0 ** (np.floor(np.log2(np.abs(weights).max(axis=1, keepdims=True))) - 14)
+    assert set(np.unique(weights / steps % 2)) == {0, 1}
+
+
 def test_training_repeats_for_a_seed_and_differs_between_seeds():
     first, again, other = (
         lk.LightRNN(12, epochs=2, reallocations=1, random_state=seed, n_threads=2).fit(TRAIN).get_weights()
