@@ -67,8 +67,9 @@ def report(
     flops: float | None = None,
     dtype: DTypeLike = np.float32,
     n_threads: int = THREADS,
+    chart: str | None = None,
 ) -> None:
-    """Print and save one row. `flops` counts the operations in our side's matrix products."""
+    """Print and save one row. `flops` counts our side's matrix products; `chart` is a label in chart.py."""
     ratio = peer_seconds / seconds
     share = None if flops is None else flops / seconds / peak_flops(dtype, n_threads)
     line = f"{work}: {seconds:.4g} s; {peer}: {peer_seconds:.4g} s; {ratio:.2f}×"
@@ -77,4 +78,14 @@ def report(
     if share is not None:
         line += f"; {share:.0%} of peak"
     print(line, flush=True)
-    save("speed", {"work": work, "peer": peer, "seconds": seconds, "ratio": ratio, "share_of_peak": share})
+    save(
+        "speed",
+        {
+            "work": work,
+            "peer": peer,
+            "seconds": seconds,
+            "ratio": ratio,
+            "share_of_peak": share,
+            "chart": chart,
+        },
+    )

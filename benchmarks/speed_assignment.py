@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import multiprocessing
 import resource
 import time
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from harness import RESULTS, THREADS, data_path, race, report, save
 from lightkern._assignment import assign_factored
 from lightkern.lightrnn import _allocation, _corpus, _recipe, _sources, _tokenizers, _training
 
+SCIPY_SECONDS = 30  # for a whole table, which may take it many minutes
 # Features, row vectors and column vectors, whose products are the losses.
 Factors = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -80,7 +82,8 @@ def race_dense(kind: str, costs: np.ndarray) -> None:
     require_same(totals["ours"], totals["SciPy"])
     require_same(totals["ours"], totals["lap"])
     seconds, peer = min(zip(theirs, ("SciPy", "lap"), strict=True))
-    report(f"linear_sum_assignment, 3,000 × 3,000, {kind}", peer, ours, seconds, target=1.2)
+    work = f"linear_sum_assignment, 3,000 × 3,000, {kind}"
+    report(work, peer, ours, seconds, target=1.2, chart=work)
 
 
 def dense() -> None:
@@ -89,16 +92,30 @@ def dense() -> None:
     race_dense("geometric", cdist(*rng.random((2, 3000, 2))))
 
 
+def build_dense_costs(row_loss: np.ndarray, column_loss: np.ndarray) -> None:
+    """It runs in the peer's process, off the clock."""
+    global dense_costs
+    dense_costs = (row_loss[:, :, None].astype(float) + column_loss[:, None, :]).reshape(len(row_loss), -1)
+
+
+def dense_optimum() -> float:
+    return dense_costs[linear_sum_assignment(dense_costs)].sum()
+
+
 def race_exact(kind: str, factors: Factors) -> None:
     row_loss, column_loss = tabulate(factors)
     (ours,) = race(lambda: lk.assign_table(row_loss, column_loss))
-    print(f"assign_table took {ours:.3g} s; SciPy may take minutes", flush=True)
-    costs = (row_loss[:, :, None].astype(float) + column_loss[:, None, :]).reshape(len(row_loss), -1)
-    start = time.perf_counter()
-    matching = linear_sum_assignment(costs)  # once, as it is slow
-    theirs = time.perf_counter() - start
-    require_same(lk.assign_table(row_loss, column_loss).cost, costs[matching].sum())
-    report(f"assign_table, 10,000 words, exact, {kind}", "SciPy", ours, theirs, target=10)
+    placed = lk.assign_table(row_loss, column_loss)
+    require_same(placed.cost, placed.cost - placed.gap)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(build_dense_costs, (row_loss, column_loss))
+        start, peer = time.perf_counter(), "SciPy"
+        try:
+            require_same(placed.cost, pool.apply_async(dense_optimum).get(SCIPY_SECONDS))
+        except multiprocessing.TimeoutError:
+            peer = "SciPy, stopped unfinished"
+        theirs = time.perf_counter() - start
+    report(f"assign_table, 10,000 words, exact, {kind}", peer, ours, theirs, target=10)
 
 
 def time_alone(work: str, solve: Callable[[], lk.TableAssignment]) -> None:

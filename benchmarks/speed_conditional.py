@@ -30,7 +30,9 @@ def compare(n_rows: int, repeats: int) -> None:
         lambda: ours(data), lambda: theirs(data, 1), lambda: theirs(data, harness.THREADS), repeats=repeats
     )
     work = f"conditional test, {n_rows:,} rows, 3 columns in z"
-    harness.report(work, "causal-learn's RCIT", seconds, min(peer), target=1.5)
+    harness.report(
+        work, "causal-learn's RCIT", seconds, min(peer), target=1.5, chart=work.rpartition(", ")[0]
+    )
 
 
 if __name__ == "__main__":

@@ -29,7 +29,8 @@ def measure(n_columns: int, dtype: str, target: float) -> None:
 
     work = f"features, {N_ROWS:,} × {n_columns} → {WIDTH:,}, {dtype}"
     seconds = race(lambda: ours.transform(x), lambda: peer.transform(x), lambda: alone.transform(x))
-    report(work, "RBFSampler", *seconds[:2], target=target, flops=N_ROWS * n_columns * WIDTH, dtype=dtype)
+    flops, chart = N_ROWS * n_columns * WIDTH, work if dtype == "float32" else None
+    report(work, "RBFSampler", *seconds[:2], target=target, flops=flops, dtype=dtype, chart=chart)
     if THREADS > 1:
         report(f"{work}, {THREADS} threads", "one thread", seconds[0], seconds[2], target=1.7)
     seconds = race(lambda: ours.fit_transform(x), lambda: peer.fit_transform(x), repeats=2)

@@ -41,5 +41,6 @@ if __name__ == "__main__":
         seconds,
         peer_seconds,
         target=1.5,
+        chart=f"FourierRidge, {N_ROWS:,} × {N_COLUMNS}",
         flops=N_ROWS * WIDTH * (WIDTH + N_COLUMNS),
     )

@@ -1,6 +1,6 @@
 """Using a LightRNN: scoring beside PyTorch, and the start-up of `lightkern score`.
 
-Scoring takes the same time whatever the weights are, so each model is trained for one step.
+Scoring takes the same time however good the weights are, so each default model trains for one step.
 Name some of MODELS as arguments to run only those.
 """
 
@@ -18,14 +18,15 @@ from torch.nn import functional
 import lightkern as lk
 from harness import THREADS, data_path, race, report
 from lightkern._text import read_line_batches
+from lightkern.lightrnn._scoring import resolve_penalty
 from torch_lightrnn import State, TorchLightRNN
 
-# The training text, the text to score and how many of its lines, hidden_size and dedicated_words.
+PEER = "the same model in PyTorch"
+# The training text, the text to score, and how many of its lines.
 MODELS = {
-    "ptb": ("ptb/ptb.train.txt", "ptb/ptb.valid.txt", 1000, 320, 1000),
-    "ruslit": ("ruslit/train.txt.gz", "ruslit/valid.txt.gz", 450, 384, 3268),
+    "ptb": ("ptb/ptb.train.txt", "ptb/ptb.valid.txt", 1000),
+    "ruslit": ("ruslit/train.txt.gz", "ruslit/valid.txt.gz", 450),
 }
-OPTIONS = {"embedding_size": 160, "tied": True, "word_bias": True, "allocation": "random", "reallocations": 0}
 
 
 class TorchScorer:
@@ -110,7 +111,7 @@ def branch(model: lk.LightRNN, words: list[str], width: int) -> float:
     for first in range(0, len(words), width):
         shared = state
         for word in words[first : first + width]:
-            log10, state = model.advance(shared, word, unknown_penalty=0)
+            log10, state = model.advance(shared, word)
             total += log10
     return total
 
@@ -123,19 +124,22 @@ def race_scoring(name: str, model: lk.LightRNN, sentences: list[str]) -> None:
     peers = [functools.partial(peer.score_batch, sentences, size) for size in (32, 96, 256)]
     ours, *theirs = race(lambda: model.score_batch(sentences), *peers)
     n_tokens = sum(len(line.split()) + 1 for line in sentences)
-    report(f"score_batch, {name}, {n_tokens:,} tokens", "PyTorch", ours, min(theirs), target=2)
+    chart = f"score_batch, {len(model.vocabulary_):,} words"
+    report(f"score_batch, {name}, {n_tokens:,} tokens", PEER, ours, min(theirs), target=2, chart=chart)
 
     def peer_branch(width: int, n_threads: int) -> float:
         torch.set_num_threads(n_threads)
         return peer.branch(words, width)
 
     words = " ".join(sentences).split()[:1000]
+    penalties = resolve_penalty("auto") * sum(word not in model for word in words)
     for width in (1, 10):
-        np.testing.assert_allclose(peer_branch(width, 1), branch(model, words, width), 1e-4)
+        np.testing.assert_allclose(peer_branch(width, 1) - penalties, branch(model, words, width), 1e-4)
         peers = [functools.partial(peer_branch, width, n_threads) for n_threads in (1, THREADS)]
         ours, *theirs = race(functools.partial(branch, model, words, width), *peers)
         work = f"advance, {name}, {width} to a state"
-        report(work, "PyTorch", ours / len(words), min(theirs) / len(words), target=5)
+        chart = f"advance, {len(model.vocabulary_):,} words" if width == 1 else None
+        report(work, PEER, ours / len(words), min(theirs) / len(words), target=5, chart=chart)
 
 
 def race_start_up(name: str, model: lk.LightRNN, sentence: str) -> None:
@@ -155,9 +159,8 @@ def race_start_up(name: str, model: lk.LightRNN, sentence: str) -> None:
 def main() -> None:
     torch.set_num_threads(THREADS)
     for name in sys.argv[1:] or MODELS:
-        train, valid, n_lines, hidden_size, n_dedicated = MODELS[name]
-        model = lk.LightRNN(hidden_size, dedicated_words=n_dedicated, **OPTIONS)
-        model.fit(data_path(train), max_steps=1)
+        train, valid, n_lines = MODELS[name]
+        model = lk.LightRNN(allocation="random").fit(data_path(train), max_steps=1)
         sentences = [line for lines in read_line_batches(data_path(valid)) for line in lines][:n_lines]
         with torch.inference_mode():
             race_scoring(name, model, sentences)

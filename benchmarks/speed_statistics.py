@@ -64,7 +64,7 @@ def statistic() -> None:
     )
     work, flops = "hsic, 1,000,000 × 5, D = 128, float32", 2 * len(x) * WIDTH * (WIDTH + 5)
     harness.report(work, "RBFSampler and a NumPy product", seconds, whole, target=3, flops=flops)
-    harness.report(work, "the same, in blocks of rows", seconds, blocked, target=3)
+    harness.report(work, "RBFSampler in blocks of rows", seconds, blocked, target=3, chart=work)
     harness.report("hsic on two threads", "one thread", two, one, target=1.7)
 
 
@@ -83,8 +83,9 @@ def test() -> None:
         # This also warms each side up. KCI's default width is too narrow to find the dependence.
         assert run(x[:500], y[:500]) < 1e-6 or name == "causal-learn's KCI", name
     seconds, *peers = harness.race(*(functools.partial(run, x, y) for run in tests.values()), repeats=2)
-    for peer, peer_seconds in zip(list(tests)[1:], peers, strict=True):
-        harness.report("hsic_test, 5,000 × 5", peer, seconds, peer_seconds, target=50)
+    work = "hsic_test, 5,000 × 5"
+    for peer, theirs in zip(list(tests)[1:], peers, strict=True):
+        harness.report(work, peer, seconds, theirs, target=50, chart=work if theirs == min(peers) else None)
 
 
 def time_and_memory() -> tuple[float, float, float]:

@@ -26,7 +26,7 @@ if __name__ == "__main__":
     seconds = race(
         lambda: fit_and_predict("FourierSVC", ours), lambda: fit_and_predict("LinearSVC", linear), repeats=2
     )
-    report(work, "RBFSampler + LinearSVC", *seconds, target=2)
+    report(work, "RBFSampler + LinearSVC", *seconds, target=2, chart="FourierSVC on Adult")
     report(work, "SVC", seconds[0], *race(lambda: fit_and_predict("SVC", exact), repeats=1), target=10)
     print("test error:", ", ".join(f"{name} {error:.2f}%" for name, error in errors.items()))
     assert errors["FourierSVC"] < errors["SVC"] + 0.3

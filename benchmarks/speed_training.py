@@ -70,7 +70,8 @@ def same_model(hidden_size: int, n_steps: int) -> None:
         each / n_steps for each in race(our_steps(run, n_steps), peer, our_steps(alone, n_steps), repeats=4)
     )
     work = f"a training step, H = {hidden_size} ({LANES * WORDS / ours:,.0f} tokens/s)"
-    report(work, "the same model in PyTorch", ours, theirs, target=1.5, flops=product_flops(run, THREADS))
+    flops, chart = product_flops(run, THREADS), f"training LightRNN, {hidden_size} hidden units"
+    report(work, "the same model in PyTorch", ours, theirs, target=1.5, flops=flops, chart=chart)
     report(f"the same on {THREADS} threads", "one thread", ours, one_thread, target=1.7)
 
 

@@ -1,6 +1,6 @@
 """Read and count ruslit's training text once, and then 19 times over (101M tokens).
 
-python benchmarks/reading.py [--copies 19]
+python benchmarks/speed_reading.py [--copies 19]
 """
 
 import argparse
