@@ -10,7 +10,7 @@ BUILD := build/core
 # Folders are listed too, so that removing a file also rebuilds.
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake cpp python -name __pycache__ -prune -o -print)
 
-.PHONY: demo test lint bench peers clean
+.PHONY: demo test lint bench release-check peers clean
 
 demo: $(VENV)/.installed
 	$(BIN)/lightkern demo
@@ -33,7 +33,12 @@ lint: $(VENV)/.installed $(VENV)/.test $(VENV)/.lint
 
 bench: peers
 	@status=0; for script in benchmarks/speed_*.py; do \
-	  echo "== $$script"; $(BIN)/python $$script || status=1; done; exit $$status
+	  echo "== $$script"; $(BIN)/python $$script || status=1; done; \
+	  $(BIN)/python benchmarks/chart.py && exit $$status
+
+# What is too slow for CI. STEPS names only some steps; tools/release_check.py says what else it needs.
+release-check: $(VENV)/.build $(VENV)/.release
+	$(BIN)/python tools/release_check.py $(STEPS)
 
 # The libraries that tests and benchmarks compare with. `make test` skips the tests whose peer is absent.
 peers: $(VENV)/.installed $(VENV)/.test $(VENV)/.peers
@@ -47,7 +52,7 @@ $(VENV)/.created:
 	$(PIP) install 'pip>=25.1'
 	touch $@
 
-$(VENV)/.build $(VENV)/.test $(VENV)/.lint $(VENV)/.peers: $(VENV)/.%: pyproject.toml $(VENV)/.created
+$(VENV)/.build $(VENV)/.test $(VENV)/.lint $(VENV)/.release $(VENV)/.peers: $(VENV)/.%: pyproject.toml $(VENV)/.created
 	$(PIP) install --group $*
 	touch $@
 

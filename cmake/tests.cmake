@@ -32,3 +32,9 @@ foreach(isa IN LISTS LIGHTKERN_ISAS)
   target_compile_options(lightkern_tests_${isa} PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-Og>)
   add_test(NAME core_${isa} COMMAND lightkern_tests_${isa})
 endforeach()
+
+# The example is a project of its own; here it is only compiled and run with the other tests.
+list(GET LIGHTKERN_ISAS 0 isa)
+add_executable(match_points examples/cpp/match_points.cpp)
+target_link_libraries(match_points PRIVATE lightkern::${isa})
+add_test(NAME example COMMAND match_points)
