@@ -18,7 +18,8 @@ bool has_huge_costs(ConstMatrixView<double> costs) {
     const auto row = costs.row(index).array();
     if (row.abs().sum() <= kLargestCost) continue;
     require((row > -kInfinity).all(),
-            "matrix contains invalid numeric entries: NaN, or an infinity that is sought");
+            "matrix contains invalid numeric entries: NaN, or -inf (+inf with maximize=True); "
+            "to forbid a pair, use +inf (-inf with maximize=True)");
     found = found || (row.abs() > kLargestCost && row < kInfinity).any();
   }
   return found;

@@ -9,6 +9,7 @@
 #include "common/cancellation.hpp"
 #include "common/parallel.hpp"
 #include "common/product.hpp"
+#include "kernels/stored_features.hpp"
 
 namespace lightkern {
 namespace {
@@ -60,9 +61,7 @@ Matrix<double> permuted_products(ConstMatrixView<double> a, ConstMatrixView<doub
         gathered.row(i).segment(p * b.cols(), b.cols()) = b.row(orders[p][begin + i]);
       }
     }
-    packed.pack(gathered.topRows(n));
-    multiply_transposed<double>(a.middleRows(begin, n), packed, products, Write::add);
-    check_cancelled();
+    add_cross_product<double>(a.middleRows(begin, n), gathered.topRows(n), packed, products);
   }
   return products;
 }

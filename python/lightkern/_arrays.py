@@ -8,9 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+from lightkern._checks import require_memory
+from lightkern._interrupts import COPY_COST, SORT_COST, interruptibly
 
 FloatArray = NDArray[np.floating]
+Doubles = NDArray[np.float64]
 RandomSeed = int | np.random.Generator | np.random.RandomState | None
 
 _FLOATS = (np.float64, np.float32)
@@ -28,6 +32,24 @@ def make_generator(random_state: object) -> np.random.Generator:
     raise ValueError(
         f"random_state must be a non-negative integer, a NumPy generator or None, not {random_state!r}"
     )
+
+
+def row_major(name: str, x: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Return `x` as C++ reads it: aligned, contiguous and of that dtype. It is copied only if it must be."""
+    wanted: np.dtype[Any] = x.dtype if dtype is None else np.dtype(dtype)
+    if x.dtype == wanted and x.flags.c_contiguous and x.flags.aligned:
+        return x
+    require_memory(x.size * wanted.itemsize, f"a row-major {wanted} copy of {name}", "pass fewer rows")
+    return interruptibly(lambda: np.array(x, wanted, order="C"), COPY_COST * x.size)
+
+
+@contextlib.contextmanager
+def converting(name: str) -> Iterator[None]:
+    """Name the argument whose integers NumPy cannot make floats of."""
+    try:
+        yield
+    except OverflowError:
+        raise ValueError(f"{name} holds an integer too large for float64; rescale it") from None
 
 
 def require_finite(name: str, x: Any) -> None:
@@ -57,14 +79,13 @@ def naming_non_finite(name: str, x: Any) -> Iterator[None]:
         raise
 
 
-def float_matrix(name: str, x: object, *, min_rows: int = 1) -> NDArray[Any]:
-    """Return `x` as a finite, dense, two-dimensional float32 or float64 array."""
+def float_matrix(name: str, x: object) -> NDArray[np.float64]:
+    """Return `x` as a finite, dense, two-dimensional float64 array."""
     from sklearn.utils import check_array
 
     _refuse_masked(name, x)
-    checked: NDArray[Any] = check_array(
-        x, dtype=_FLOATS, ensure_all_finite=False, ensure_min_samples=min_rows, input_name=name
-    )
+    with converting(name):
+        checked: NDArray[Any] = check_array(x, dtype=np.float64, ensure_all_finite=False, input_name=name)
     require_finite(name, checked)
     return checked
 
@@ -76,15 +97,16 @@ def estimator_input(
     from sklearn.utils.validation import validate_data
 
     _refuse_masked("X", X)
-    x = validate_data(
-        estimator,
-        X,
-        reset=reset,
-        accept_sparse="csr",
-        dtype=_FLOATS,
-        ensure_all_finite=False,
-        ensure_min_samples=min_rows,
-    )
+    with converting("X"):
+        x = validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=_FLOATS,
+            ensure_all_finite=False,
+            ensure_min_samples=min_rows,
+        )
     if not isinstance(x, np.ndarray) and not x.has_canonical_format:
         x = x.copy()  # SciPy would otherwise tidy the caller's matrix in place
         x.sum_duplicates()
@@ -98,9 +120,15 @@ def regression_targets(y: object, n_rows: int) -> NDArray[np.float64]:
     from sklearn.utils import check_array
 
     _require_targets(y)
-    targets: NDArray[np.float64] = check_array(
-        y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, ensure_min_samples=0, input_name="y"
-    )
+    with converting("y"):
+        targets: NDArray[np.float64] = check_array(
+            y,
+            dtype=np.float64,
+            ensure_2d=False,
+            ensure_all_finite=False,
+            ensure_min_samples=0,
+            input_name="y",
+        )
     _require_rows("y", targets, n_rows)
     require_finite("y", targets)
     return targets
@@ -118,7 +146,8 @@ def class_labels(y: object, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int64
         require_finite("y", labels)
     try:
         # Hashing first spares sorting every row's text.
-        classes = np.unique(np.fromiter(set(labels), object) if labels.dtype == object else labels)
+        candidates = np.fromiter(set(labels), object) if labels.dtype == object else labels
+        classes = interruptibly(lambda: np.unique(candidates), SORT_COST * len(candidates))
     except TypeError:
         raise ValueError(
             "y has missing labels, or mixes text and numbers; give every row a label of one type"
@@ -127,12 +156,25 @@ def class_labels(y: object, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int64
     return classes, np.searchsorted(classes, labels).astype(np.int64, copy=False)
 
 
+def real_array(name: str, x: object) -> NDArray[Any]:
+    """Return `x` as an array of booleans, integers or floats, of any shape."""
+    _refuse_masked(name, x)
+    with converting(name):
+        try:
+            array = np.asarray(x)
+            array = array.astype(np.float64) if array.dtype == object else array
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must be a dense array of real numbers ({error})") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
 def row_weights(sample_weight: object, n_rows: int) -> NDArray[np.float64]:
     """Return one finite, non-negative weight for each row; ones for None."""
     if sample_weight is None:
         return np.ones(n_rows)
-    _refuse_masked("sample_weight", sample_weight)
-    weights = np.asarray(sample_weight, np.float64)
+    weights = real_array("sample_weight", sample_weight).astype(np.float64, copy=False)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.ndim != 1:

@@ -1,11 +1,14 @@
 """Minimum-cost matching: of a matrix's rows to its columns, and of words to the cells of a table."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lightkern._arrays import converting, real_array, row_major
 from lightkern._checks import check_number, require_memory, resolve_threads
+from lightkern._interrupts import COPY_COST, interruptibly
 from lightkern._native import core
 
 # Factored losses that would take more than this are recomputed whenever they are needed.
@@ -40,14 +43,17 @@ def linear_sum_assignment(
     >>> lk.linear_sum_assignment([[4, 1, 3], [2, 0, 5], [3, 2, 2]])
     (array([0, 1, 2]), array([1, 0, 2]))
     """
-    given = np.asarray(cost_matrix, dtype=None if isinstance(cost_matrix, np.ndarray) else np.float64)
+    given = _cost_array(cost_matrix)
     if given.ndim != 2:
         raise ValueError(f"expected a matrix (2-D array), got a {given.ndim}-D array")
     is_tall = given.shape[0] > given.shape[1]
-    costs = (given.T if is_tall else given).astype(np.float64, order="C", casting="safe", copy=bool(maximize))
+    costs = given.T if is_tall else given
     if maximize:
-        np.negative(costs, out=costs)
-    matched = core.assignment.dense(np.require(costs, requirements=["A"]))
+        require_memory(8 * costs.size, "a negated copy of cost_matrix", "negate it in place, and minimise")
+        costs = interruptibly(
+            partial(np.negative, costs, dtype=np.float64, order="C"), COPY_COST * costs.size
+        )
+    matched = core.assignment.dense(row_major("cost_matrix", costs, np.float64))
     if not is_tall:
         return np.arange(len(matched), dtype=np.int64), matched
     order = np.argsort(matched)
@@ -73,8 +79,8 @@ def assign_table(
     _check_table_size(by_row.shape[1], by_column.shape[1])
     dtype = np.float32 if by_row.dtype == by_column.dtype == np.float32 else np.float64
     solution = core.assignment.table(
-        np.require(by_row, dtype, ["C", "A"]),
-        np.require(by_column, dtype, ["C", "A"]),
+        row_major("row_loss", by_row, dtype),
+        row_major("column_loss", by_column, dtype),
         tolerance,
         resolve_threads(n_threads),
     )
@@ -96,9 +102,9 @@ def assign_factored(
     """
     _check_table_size(len(row_vectors), len(column_vectors))
     solution = core.assignment.factored(
-        np.require(features, np.float32, ["C", "A"]),
-        np.require(row_vectors, np.float32, ["C", "A"]),
-        np.require(column_vectors, np.float32, ["C", "A"]),
+        row_major("features", features, np.float32),
+        row_major("row_vectors", row_vectors, np.float32),
+        row_major("column_vectors", column_vectors, np.float32),
         stay
         and (np.asarray(stay[0], np.int64), np.asarray(stay[1], np.int64), np.asarray(stay[2], np.float32)),
         check_number("tolerance", tolerance, at_least=0),
@@ -108,13 +114,23 @@ def assign_factored(
     return _result(*solution, n_columns=len(column_vectors))
 
 
+def _cost_array(cost_matrix: ArrayLike) -> NDArray[np.generic]:
+    """Take what SciPy takes, and refuse the rest with its types of error."""
+    if isinstance(cost_matrix, np.ndarray):
+        if not np.can_cast(cost_matrix.dtype, np.float64):
+            raise TypeError(f"Cannot cast cost_matrix from {cost_matrix.dtype} to float64; pass real numbers")
+        return np.asarray(cost_matrix)
+    with converting("cost_matrix"):
+        try:
+            return np.asarray(cost_matrix, np.float64)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"cost_matrix must be a dense matrix of real numbers ({error})") from None
+
+
 def _loss_matrix(name: str, values: ArrayLike) -> NDArray[np.generic]:
-    matrix = np.asarray(values)
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise ValueError(
-            f"{name} must be a 2-D array of real numbers with one row for each word, "
-            f"not a {matrix.ndim}-D array of {matrix.dtype}"
-        )
+    matrix = real_array(name, values)
+    if matrix.ndim != 2:
+        raise ValueError(f"{name} must be a 2-D array with one row for each word, not {matrix.ndim}-D")
     return matrix
 
 

@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 
 import lightkern as lk
 
@@ -37,16 +36,3 @@ def test_an_unknown_instruction_set_is_named():
 def test_omp_num_threads_caps_the_default(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert lk.build_info()["threads"] == 1
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_the_pool_works_in_a_child_forked_after_use():
-    code = """
-import os, numpy as np, lightkern as lk
-x = np.random.default_rng(0).normal(size=(50_000, 2))
-before = lk.hsic(x, x, n_threads=2)
-if os.fork() == 0:
-    os._exit(7 if lk.hsic(x, x, n_threads=2) == before else 1)
-print(os.waitstatus_to_exitcode(os.wait()[1]))
-"""
-    assert run(code).stdout.strip() == "7"

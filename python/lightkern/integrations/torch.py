@@ -41,6 +41,14 @@ def reweighted_loss(
     >>> model.weight.grad.shape
     torch.Size([1, 3])
     """
+    if not (isinstance(losses, torch.Tensor) and isinstance(features, torch.Tensor)):
+        raise TypeError(
+            f"losses and features must be tensors, not {type(losses).__name__} and {type(features).__name__}"
+        )
+    if not isinstance(decorrelator, OnlineDecorrelator):
+        raise TypeError(
+            f"decorrelator must be a lightkern.OnlineDecorrelator(), not {type(decorrelator).__name__}"
+        )
     if losses.ndim == 0:
         raise ValueError("losses is a single number; compute one for each sample, with reduction='none'")
     if features.ndim == 0 or len(features) != len(losses) or len(losses) == 0:

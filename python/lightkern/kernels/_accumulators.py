@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import threading
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -27,6 +28,8 @@ from lightkern.kernels._samples import (
 
 # Sums cannot be permuted, so "auto" takes the asymptotic null, and warns where it is unreliable.
 _NULL = NullOptions("auto", None, 0)
+# Two threads that update one accumulator would otherwise lose rows. It is shared, as a lock cannot pickle.
+_ADDING = threading.Lock()
 
 
 class _Accumulator:
@@ -87,8 +90,9 @@ class _Accumulator:
         return self
 
     def _add(self, sums: Sequence[Moments | None], n_omitted: int) -> None:
-        self._sums = [_total(old, new) for old, new in zip(self._sums, sums, strict=True)]
-        self._n_omitted += n_omitted
+        with _ADDING:
+            self._sums = [_total(old, new) for old, new in zip(self._sums, sums, strict=True)]
+            self._n_omitted += n_omitted
 
     def _summed(self, arguments: dict[str, Any]) -> tuple[Moments | None, int]:
         """Return the sums over paired arguments, and the rows left out, reading a piece at a time."""

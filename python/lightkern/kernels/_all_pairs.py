@@ -15,8 +15,8 @@ from lightkern.kernels._columns import is_pandas
 from lightkern.kernels._decision import UNRELIABLE, check_null_options, decide
 from lightkern.kernels._fitted_kernel import Gamma, KernelOptions, check_options
 from lightkern.kernels._hsic import MIN_ROWS
+from lightkern.kernels._sample import Sample
 from lightkern.kernels._samples import (
-    Sample,
     check_nan_policy,
     read_paired,
     refuse_incomplete,
@@ -81,7 +81,7 @@ def _column_pairs(
 
 
 def _read_table(table: Any, strata: Any, nan_policy: str) -> tuple[Sample, Strata]:
-    if strata is not None and np.ndim(strata) == 0:
+    if np.isscalar(strata):
         if not is_pandas(table, "DataFrame") or strata not in table.columns:
             raise ValueError(
                 f"strata must be each row's label, or name a column of the table, but {strata!r} does not"

@@ -14,8 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._arrays import Doubles
+from lightkern._checks import require_memory
+from lightkern._interrupts import interruptibly
 from lightkern.kernels._chi_square import ChiSquareNull
-from lightkern.kernels._spectrum import Doubles, Spectrum, leading_directions, shape_of
+from lightkern.kernels._spectrum import Spectrum, leading_directions, shape_of
 
 _STRATIFIED_DIRECTIONS = 12
 
@@ -98,10 +101,8 @@ def stratified_asymptotics(
         for s, norm in zip(scatters, norms, strict=True)
     )
     mean = float(weights @ (x[0] * y[0]))
-    if len(sizes) ** 2 <= a.shape[1] * b.shape[1]:
-        square = float(weights @ ((a @ a.T) * (b @ b.T)) @ weights)
-    else:
-        square = float(np.square((a.T * weights) @ b).sum())
+    cost = a.size * min(2 * len(sizes), b.shape[1]) + b.size * min(2 * len(sizes), a.shape[1])
+    square = interruptibly(lambda: _square_of_covariance(a, b, weights), cost)
     between_strata = 2 * (square - float(weights**2 @ (x[1] * y[1])))
     largest_term = float(weights @ (x[2] * y[2])) / mean
 
@@ -112,6 +113,19 @@ def stratified_asymptotics(
 
     variance = float(permutation_variance(sizes, x, y).sum()) + between_strata
     return Asymptotics(int(sizes.sum()), mean, variance, math.sqrt(square) / largest_term, shape)
+
+
+def _square_of_covariance(a: Doubles, b: Doubles, weights: Doubles) -> float:
+    """Return ‖M‖²_F, through the smaller of two products."""
+    by_strata, by_features = len(weights) ** 2, a.shape[1] * b.shape[1]
+    require_memory(
+        3 * 8 * min(by_strata, by_features),
+        f"the asymptotic null over {len(weights):,} strata",
+        "use null='permutation' or a lower n_components",
+    )
+    if by_strata <= by_features:
+        return float(weights @ ((a @ a.T) * (b @ b.T)) @ weights)
+    return float(np.square((a.T * weights) @ b).sum())
 
 
 def _leading_blocks(scatters: Doubles, weights: Doubles) -> Doubles:

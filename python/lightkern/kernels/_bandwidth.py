@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._checks import check_number, is_word
+
+# It leaves room to multiply gamma by a squared distance or a bandwidth's factor.
+_LARGEST_GAMMA = 1e280
 _PAIR_COORDINATES = 16_000_000
-_FEWEST_ROWS = 256
+_FEWEST_ROWS, _MOST_ROWS = 256, 1000
 _CHUNK_COLUMNS = 2048
 _CHUNK_VALUES = 1 << 20
 
 
-def subsample(x: Any, rng: np.random.Generator, size: int = 1000) -> Any:
+def subsample(x: Any, rng: np.random.Generator, size: int) -> Any:
     """Return ``size`` random rows of a dense or CSR matrix (all, if it has fewer), as float64."""
     if x.shape[0] > size:
         x = x[np.sort(rng.choice(x.shape[0], size, replace=False))]
@@ -24,27 +27,30 @@ def subsample(x: Any, rng: np.random.Generator, size: int = 1000) -> Any:
 
 def resolve_gamma(gamma: object, x: Any, kernel: str, rng: np.random.Generator) -> float:
     """Return the number that the argument ``gamma`` stands for on ``x``."""
-    if isinstance(gamma, str) and gamma == "median":
+    if is_word(gamma, "median"):
         return median_gamma(x, kernel, rng)
-    if isinstance(gamma, str) and gamma == "scale":
+    if is_word(gamma, "scale"):
         return _scale_gamma(x)
-    if isinstance(gamma, Real) and not isinstance(gamma, bool) and 0 < float(gamma) < math.inf:
-        return float(gamma)
-    raise ValueError(f"gamma must be a positive number, 'median' or 'scale', not {gamma!r}")
+    return check_gamma(gamma, "'median' or 'scale'")
 
 
-def median_gamma(x: Any, kernel: str, rng: np.random.Generator, *, size: int = 1000) -> float:
+def check_gamma(gamma: object, words: str) -> float:
+    """Return a gamma that was given as a number; `words` are the rules that it might have named."""
+    return check_number("gamma", gamma, above=0, below=_LARGEST_GAMMA, or_else=words)
+
+
+def median_gamma(x: Any, kernel: str, rng: np.random.Generator) -> float:
     """Return 1/(2m²), or 1/m for the Laplacian, m being the median non-zero distance of rows."""
     # Wide rows cost more to compare, but their distances concentrate, so fewer are enough.
     affordable = max(_FEWEST_ROWS, math.isqrt(2 * _PAIR_COORDINATES // x.shape[1]))
-    size = min(size, affordable)
+    size = min(_MOST_ROWS, affordable)
     sample = subsample(x, rng, size)
     median = _median_distance(sample, kernel)
     if median is None and x.shape[0] > size:
         # The subsample may have missed a few rows that differ from all the rest.
         median = _median_distance(subsample(x[_extreme_rows(x)], rng, size), kernel)
     if median is None:
-        return 1.0
+        return _gamma_without_spread(x)
     return _representable(1 / median if kernel == "laplacian" else 0.5 / median / median)
 
 
@@ -52,19 +58,19 @@ def _extreme_rows(x: Any) -> NDArray[np.intp]:
     return np.union1d(np.ravel(x.argmin(axis=0)), np.ravel(x.argmax(axis=0)))
 
 
+@np.errstate(over="ignore")
 def _median_distance(sample: Any, kernel: str) -> float | None:
     from scipy.spatial.distance import pdist
 
     if sample.shape[0] < 2:
         return None
     metric = "cityblock" if kernel == "laplacian" else "sqeuclidean"
-    if isinstance(sample, np.ndarray):
-        distances = pdist(sample, metric)
-    else:
-        used = sample[:, np.unique(sample.indices)].tocsc()
-        distances = np.zeros(math.comb(sample.shape[0], 2))
-        for start in range(0, used.shape[1], _CHUNK_COLUMNS):
-            distances += pdist(used[:, start : start + _CHUNK_COLUMNS].toarray(order="C"), metric)
+    is_dense = isinstance(sample, np.ndarray)
+    used = sample if is_dense else sample[:, np.unique(sample.indices)].tocsc()
+    distances = np.zeros(math.comb(sample.shape[0], 2))
+    for start in range(0, used.shape[1], _CHUNK_COLUMNS):
+        chunk = used[:, start : start + _CHUNK_COLUMNS]
+        distances += pdist(chunk if is_dense else chunk.toarray(order="C"), metric)
     distances = distances[distances > 0]
     if distances.size == 0:
         return None
@@ -85,11 +91,16 @@ def _scale_gamma(x: Any) -> float:
         squares = (n_values - stored.size) * mean**2
         for start in range(0, len(stored), step):
             squares += np.square(stored[start : start + step].astype(np.float64) - mean).sum()
-        return _representable(float(x.shape[0] / squares)) if squares != 0 else 1.0
+        return _representable(float(x.shape[0] / squares)) if squares != 0 else _gamma_without_spread(x)
+
+
+def _gamma_without_spread(x: Any) -> float:
+    """Return 1 if all rows are equal. If not, their differences vanished when they were squared."""
+    return _representable(math.inf if (x.max(axis=0) != x.min(axis=0)).sum() else 1.0)
 
 
 def _representable(gamma: float) -> float:
-    if not 0 < gamma < math.inf:
+    if not 0 < gamma < _LARGEST_GAMMA:
         raise ValueError(
             "the distances between rows are too large or too small to square in float64, "
             "so gamma cannot be chosen; rescale the data"

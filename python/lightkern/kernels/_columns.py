@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._arrays import converting
 from lightkern._checks import require_memory
 from lightkern.kernels._sample import Sample
 
@@ -32,14 +33,16 @@ def read_sample(name: str, data: Any) -> Sample:
     if isinstance(data, Sample):
         return replace(data, name=name)
     if is_pandas(data, "DataFrame"):
-        return _read_frame(name, data, tuple(data.columns))
+        with converting(name):
+            return _read_frame(name, data, tuple(data.columns))
     if not is_pandas(data, "Series", "Index", "Categorical"):
         data = _as_matrix(name, data)
         if data.dtype.kind in "biuf":
             return _numeric_sample(name, data, None)
     import pandas as pd
 
-    return _read_frame(name, pd.DataFrame(data), None)
+    with converting(name):
+        return _read_frame(name, pd.DataFrame(data), None)
 
 
 def read_labels(name: str, data: Any) -> NDArray[np.int64]:
@@ -49,7 +52,7 @@ def read_labels(name: str, data: Any) -> NDArray[np.int64]:
     frame = pd.DataFrame(data if is_pandas(data, "DataFrame", "Series") else _as_matrix(name, data))
     labels = np.zeros(len(frame), np.int64)
     for _, column in frame.items():
-        codes, levels = pd.factorize(column)
+        codes, levels = _factorized(name, column)
         labels = pd.factorize(labels * (len(levels) + 1) + codes + 1)[0]
     return np.where(frame.isna().any(axis=1), -1, labels).astype(np.int64)
 
@@ -75,9 +78,14 @@ def _as_matrix(name: str, data: Any) -> NDArray[Any]:
     if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
         # NumPy would turn the numbers of a mixed list into text.
         array = np.asarray(data, dtype=object)
+    if array.dtype.kind == "V":
+        raise ValueError(f"{name} is a structured array; pass pandas.DataFrame({name})")
     if array.ndim not in (1, 2):
         found = f"a {type(data).__name__}" if array.ndim == 0 else f"of shape {array.shape}"
         raise ValueError(f"{name} must be a 1-D or 2-D array with one row for each observation, not {found}")
+    if array.dtype.kind == "f" and array.itemsize > 8:
+        with np.errstate(over="ignore"):  # what is infinite in float64 must be found to be so
+            array = array.astype(np.float64)
     return array[:, None] if array.ndim == 1 else array
 
 
@@ -150,12 +158,16 @@ def _refuse_numbers_among_labels(where: str, column: Any) -> None:
         )
 
 
-def _as_codes(where: str, column: Any) -> tuple[NDArray[np.int32], tuple[Hashable, ...]]:
-    # Numbering by first appearance makes the result independent of how the labels are spelled.
+def _factorized(where: str, column: Any) -> Any:
     try:
-        codes, levels = column.factorize()
+        return column.factorize()
     except TypeError as error:
         raise ValueError(f"{where} must hold one number or label in each cell ({error})") from error
+
+
+def _as_codes(where: str, column: Any) -> tuple[NDArray[np.int32], tuple[Hashable, ...]]:
+    # Numbering by first appearance makes the result independent of how the labels are spelled.
+    codes, levels = _factorized(where, column)
     if len(levels) > MAX_LEVELS:
         raise ValueError(
             f"{where} has {len(levels):,} distinct labels, and the limit is {MAX_LEVELS:,}; "

@@ -12,12 +12,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lightkern._arrays import Doubles
 from lightkern._native import core
 from lightkern.kernels._asymptotic import Asymptotics, asymptotics_of, stratified_asymptotics
 from lightkern.kernels._fitted_kernel import FittedKernel
 from lightkern.kernels._moments import FeatureSums, Moments
 from lightkern.kernels._permutation import Permuter, feature_cost, feature_permuter, gram_cost, gram_permuter
-from lightkern.kernels._spectrum import Doubles, Spectrum
+from lightkern.kernels._spectrum import Spectrum
 from lightkern.kernels._stored import StoredFeatures, store_kernel_matrix
 from lightkern.kernels._strata import Strata
 

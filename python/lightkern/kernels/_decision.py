@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lightkern._checks import check_choice, check_integer
+from lightkern._checks import check_choice, check_count_or_auto, check_integer, require_memory
+from lightkern._interrupts import SORT_COST, interruptibly
 from lightkern.kernels._chi_square import ChiSquareNull
 from lightkern.kernels._comparison import Comparison
 from lightkern.kernels._permutation import PermutationNull, permutation_pvalue, smallest_pvalue_test
@@ -22,6 +23,7 @@ _UNRELIABLE_COUNT, _BEARABLE_COST = 2.0, 5e8
 _FEWEST_ROWS = 25
 _CHEAP_COST = 3e5
 _MOST_PERMUTATIONS = 10_000_000
+_BYTES_PER_PERMUTATION = 200  # five bandwidths' statistics, and their ranks
 # The Cauchy combination would let one p-value of 1 cancel any evidence.
 _LARGEST_COMBINED = 0.99
 
@@ -35,9 +37,11 @@ class NullOptions:
 
 def check_null_options(null: object, n_permutations: object, seed: int) -> NullOptions:
     null = check_choice("null", null, ("auto", "asymptotic", "permutation"))
-    if isinstance(n_permutations, str) and n_permutations == "auto":
-        return NullOptions(null, None, seed)
-    return NullOptions(null, check_integer("n_permutations", n_permutations, 1, _MOST_PERMUTATIONS), seed)
+    count = check_count_or_auto("n_permutations", n_permutations)
+    if count is not None:
+        require_memory(_BYTES_PER_PERMUTATION * count, f"n_permutations={count:,}", "lower n_permutations")
+        check_integer("n_permutations", count, maximum=_MOST_PERMUTATIONS)
+    return NullOptions(null, count, seed)
 
 
 @dataclass(frozen=True)
@@ -136,5 +140,7 @@ def _by_smallest_pvalue(comparisons: Iterable[Comparison], options: NullOptions)
             )
     if not verdicts:
         return Verdict(0.0, 0.0, 1.0, "permutation", is_degenerate=True)
-    pvalue, best = smallest_pvalue_test(statistics)
+    pvalue, best = interruptibly(
+        lambda: smallest_pvalue_test(statistics), 3 * SORT_COST * count * len(statistics)
+    )
     return replace(verdicts[best], pvalue=pvalue)

@@ -57,8 +57,8 @@ def decorrelation_weights(
     """
     settings = Settings(n_components, penalty, min_effective_share, max_iter, n_threads)
     rng = make_generator(random_state)
-    x = float_matrix("X", X).astype(np.float64, copy=False)
-    frequencies = draw_column_frequencies(x.shape[1], n_components, rng)
+    x = float_matrix("X", X)
+    frequencies = draw_column_frequencies(x.shape[1], settings.n_components, rng)
     return Problem(x, frequencies, *centre_and_scale(x, rng), settings).solve()
 
 
@@ -110,7 +110,7 @@ class OnlineDecorrelator:
 
     def update(self, batch: object) -> NDArray[np.float64]:
         """Return this batch's weights, positive and with mean 1, and remember the batch."""
-        x = float_matrix("batch", batch).astype(np.float64, copy=False)
+        x = float_matrix("batch", batch)
         if self._memory is None:
             frequencies = draw_column_frequencies(x.shape[1], self._settings.n_components, self._rng)
             past = _Memory(frequencies, np.zeros(x.shape[1]), np.zeros(x.shape[1]), None)
@@ -123,7 +123,8 @@ class OnlineDecorrelator:
         n_earlier = past.history.n_rows if past.history else 0
         share = len(x) / (len(x) + n_earlier)
         centre, scale = centre_and_scale(x, self._rng)
-        scale = np.where(scale > 0, scale, np.abs(centre - past.centre) if n_earlier else 0)
+        moved = 2 * np.minimum(np.abs(centre / 2 - past.centre / 2), 1e307)  # halved, so that none overflows
+        scale = np.where(scale > 0, scale, moved if n_earlier else 0)
         centre = (1 - share) * past.centre + share * centre
         scale = np.where(
             (scale > 0) & (past.scale > 0),

@@ -47,7 +47,7 @@ def draw_column_frequencies(
     from scipy.special import ndtri
 
     require_memory(
-        8 * 6 * (n_columns * n_components) ** 2,
+        8 * 6 * (n_columns * int(n_components)) ** 2,
         f"decorrelating {n_columns:,} columns with n_components={n_components:,}",
         "use fewer columns or lower n_components",
     )

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from lightkern._arrays import RandomSeed, estimator_input, make_generator, naming_non_finite
-from lightkern._checks import check_integer, resolve_threads
+from lightkern._checks import check_count_or_auto, check_integer, resolve_threads
 from lightkern.kernels._bandwidth import resolve_gamma, subsample
 from lightkern.kernels._frequencies import FourierBasis, check_kernel, draw_basis
 
@@ -23,9 +23,8 @@ _FEWEST_COMPONENTS = 1024
 
 def resolve_width(n_components: object, n_columns: int, *, per_column: int, most: int) -> int:
     """Return a learner's number of features. Wide input needs more of them."""
-    if isinstance(n_components, str) and n_components == "auto":
-        return min(max(per_column * n_columns, _FEWEST_COMPONENTS), most)
-    return check_integer("n_components (or 'auto')", n_components)
+    automatic = min(max(per_column * n_columns, _FEWEST_COMPONENTS), most)
+    return check_count_or_auto("n_components", n_components) or automatic
 
 
 class FourierEstimator(BaseEstimator):  # type: ignore[misc]

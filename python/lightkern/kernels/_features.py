@@ -75,6 +75,7 @@ class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, F
     def fit(self, X: Any, y: object = None) -> RandomFourierFeatures:
         """Choose γ and draw the frequencies. `y` is ignored."""
         resolve_threads(self.n_threads)
+        self.__dict__.pop("_basis", None)
         self._fit_basis(estimator_input(self, X, reset=True), self.n_components)
         return self
 

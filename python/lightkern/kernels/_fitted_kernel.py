@@ -10,13 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lightkern._arrays import make_generator
-from lightkern._checks import check_integer, check_number, require_memory, resolve_threads
+from lightkern._arrays import Doubles, make_generator
+from lightkern._checks import check_count_or_auto, is_word, require_memory, resolve_threads
 from lightkern._native import core
-from lightkern.kernels._bandwidth import resolve_gamma
-from lightkern.kernels._frequencies import FourierBasis, check_kernel, draw_basis
+from lightkern.kernels._bandwidth import check_gamma, resolve_gamma
+from lightkern.kernels._frequencies import FourierBasis, check_kernel, check_nu, draw_basis
 from lightkern.kernels._sample import Sample
-from lightkern.kernels._scaling import RANDOM_ROWS, Doubles, representative_rows, rescaled, scaling_of_rows
+from lightkern.kernels._scaling import (
+    RANDOM_ROWS,
+    representative_rows,
+    require_representable,
+    rescaled,
+    scaling_of_rows,
+)
 
 if TYPE_CHECKING:
     from lightkern._core.statistics import ExactKernel
@@ -27,6 +33,7 @@ Gamma = float | str
 _BANDWIDTHS = (2.0, 1.0, 1 / 2, 1 / 4, 1 / 8)
 _EXACT_MATERN = {0.5: "matern_1_2", 1.5: "matern_3_2", 2.5: "matern_5_2", math.inf: "gaussian"}
 _WIDEST = 4096
+_BLOCK_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -53,12 +60,11 @@ def check_options(
         if not isinstance(flag, bool | np.bool_):
             raise ValueError(f"{name} must be True or False, not {flag!r}")
     kernel = check_kernel(kernel)
-    nu = nu if nu == math.inf else check_number("nu", nu, above=0)
+    nu = check_nu(nu)
     if exact and kernel == "matern" and nu not in _EXACT_MATERN:
         raise ValueError(f"exact=True takes a nu of 0.5, 1.5, 2.5 or inf, not {nu!r}; features take any nu")
-    automatic = isinstance(n_components, str) and n_components == "auto"
     return KernelOptions(
-        None if automatic else check_integer("n_components ('auto' to follow the input)", n_components),
+        check_count_or_auto("n_components", n_components),
         kernel,
         nu,
         bool(standardize),
@@ -118,7 +124,7 @@ class FittedKernel:
 
     def without_rows(self) -> FittedKernel:
         """Return the same features, holding none of the user's rows, to be kept or sent elsewhere."""
-        self.require_square_memory(self.width)
+        require_sums_memory([self], n_parts=1)
         bare = replace(self, rows=np.empty((0, len(self.centre))))
         vars(bare).update(basis=self.basis, shift=self.shift)
         return bare
@@ -126,18 +132,22 @@ class FittedKernel:
     def same_as(self, other: FittedKernel) -> bool:
         return self.basis.same_as(other.basis) and np.array_equal(self.shift, other.shift)
 
-    def require_square_memory(self, other_width: int) -> None:
-        """Refuse sums of D × other_width numbers that cannot fit, before any feature is drawn."""
-        require_memory(
-            8 * self.width * other_width * (3 + self.options.n_threads),
-            f"the sums over n_components={self.width:,} features",
-            "lower n_components",
-        )
-
     def exact_on(self, rows: Any) -> ExactKernel:
         name = _EXACT_MATERN[self.options.nu] if self.options.kernel == "matern" else self.options.kernel
         kind = getattr(core.statistics.KernelKind, name)
         return core.statistics.ExactKernel(rescaled(rows, self.centre, self.scale), kind, self.gamma)
+
+
+def require_sums_memory(kernels: Sequence[FittedKernel], n_parts: int, with_spread: bool = True) -> None:
+    """Refuse sums over the features that cannot fit, before any is drawn. Each thread holds a part."""
+    widths = [kernel.width for kernel in kernels]
+    n_values = math.prod(widths) + (sum(width**2 for width in widths) if with_spread else 0)
+    # Beside the parts there are the total, its copy for Python, and a centred copy.
+    require_memory(
+        8 * (n_values + _BLOCK_ROWS * sum(widths)) * (3 + n_parts),
+        f"the sums over n_components={max(widths):,} features",
+        "lower n_components",
+    )
 
 
 def fit_kernels(samples: Sequence[Sample], gamma: object, options: KernelOptions) -> list[FittedKernel]:
@@ -146,14 +156,13 @@ def fit_kernels(samples: Sequence[Sample], gamma: object, options: KernelOptions
     centre, scale = scaling_of_rows(rows, samples[0].n_numeric)
     if not options.standardize:
         scale = np.ones_like(scale)
-    several = is_multi(gamma)
+    require_representable(samples[0].name, centre, scale)
+    several = is_word(gamma, "multi")
     rng = np.random.default_rng(options.seed)
-    if isinstance(gamma, str) and gamma not in ("median", "scale", "multi"):
-        raise ValueError(
-            f"gamma must be a positive number, 'median', 'scale' or, in a test, 'multi', not {gamma!r}"
-        )
+    if not (isinstance(gamma, str) and gamma in ("median", "scale", "multi")):
+        check_gamma(gamma, "'median', 'scale' or, in hsic_test and mmd_test, 'multi'")
     # "scale" is scikit-learn's rule, which looks at the columns' offsets too.
-    as_given = isinstance(gamma, str) and gamma == "scale" and not options.standardize
+    as_given = is_word(gamma, "scale") and not options.standardize
     points = rows if as_given else rescaled(rows, centre, scale)
     middle = resolve_gamma("median" if several else gamma, points, options.kernel, rng)
     power = 1 if options.kernel == "laplacian" else 2
@@ -165,15 +174,11 @@ def fit_kernels(samples: Sequence[Sample], gamma: object, options: KernelOptions
 
 
 def fit_kernel(samples: Sequence[Sample], gamma: object, options: KernelOptions) -> FittedKernel:
-    if is_multi(gamma):
+    if is_word(gamma, "multi"):
         raise ValueError(
             "gamma='multi' is for hsic_test and mmd_test; here pass a number, 'median' or 'scale'"
         )
     return fit_kernels(samples, gamma, options)[0]
-
-
-def is_multi(gamma: object) -> bool:
-    return isinstance(gamma, str) and gamma == "multi"
 
 
 def gamma_pair(gamma: object) -> tuple[object, object]:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lightkern._checks import check_choice, check_integer, check_number, require_memory
+from lightkern._arrays import row_major
+from lightkern._checks import check_choice, check_number, require_memory
+from lightkern._interrupts import interruptibly
 from lightkern._native import core
 from lightkern.kernels._sampling import SAMPLINGS, draw_frequencies
 
@@ -18,12 +20,20 @@ if TYPE_CHECKING:
 
 # Past this many radians float64 cannot fold a centre into a phase, and any phase serves as well.
 _FOLDABLE = 1e300
+_QUANTILE_COST, _DRAW_COST = 30_000, 1000
 
 
 def check_kernel(kernel: object) -> str:
     """Return "gaussian", "laplacian" or "matern"."""
     name = check_choice("kernel", kernel, ("gaussian", "rbf", "laplacian", "matern"))
     return "gaussian" if name == "rbf" else name
+
+
+def check_nu(nu: object) -> float:
+    """Return the Matérn kernel's smoothness."""
+    if isinstance(nu, float | np.floating) and nu == math.inf:
+        return math.inf
+    return check_number("nu", nu, at_least=1e-6, at_most=1e6, or_else="inf for the Gaussian kernel")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +57,13 @@ class FourierBasis:
         """Return the features, not yet computed, of a float32 or float64 array or CSR matrix."""
         rows = core.features.Rows32 if x.dtype == np.float32 else core.features.Rows64
         if isinstance(x, np.ndarray):
-            return rows.dense(self.native(), np.require(x, requirements=["C", "A"]))
+            return rows.dense(self.native(), row_major("X", x))
         unscaled = self.frequencies if (self.scale == 1).all() else self.frequencies / self.scale[:, None]
         return rows.sparse(
-            np.require(unscaled, requirements=["C", "A"]),
-            np.require(x.data, requirements=["C", "A"]),
-            np.require(x.indices, np.int64, ["C", "A"]),
-            np.require(x.indptr, np.int64, ["C", "A"]),
+            row_major("the frequencies", unscaled),
+            row_major("X", x.data),
+            row_major("X", x.indices, np.int64),
+            row_major("X", x.indptr, np.int64),
             self.centred_on(np.zeros_like(self.centre)).phases,
             self.n_components,
         )
@@ -97,16 +107,11 @@ def draw_basis(
 ) -> FourierBasis:
     """Draw the basis whose features estimate the kernel of (x − centre) / scale."""
     kernel = check_kernel(kernel)
-    n_inputs = check_integer("the number of columns", n_inputs)
-    n_components = check_integer("n_components", n_components)
-    gamma = check_number("gamma", gamma, above=0, below=1e280)
     check_choice("feature_map", feature_map, ("cos_sin", "cos_bias"))
     check_choice("sampling", sampling, SAMPLINGS)
     if kernel == "matern":
-        if nu == math.inf:
-            kernel = "gaussian"
-        else:
-            nu = check_number("nu", nu, above=0)
+        nu = check_nu(nu)
+        kernel = "gaussian" if nu == math.inf else kernel
 
     n_pairs = n_components // 2 if feature_map == "cos_sin" else 0
     n_angles = n_components - n_pairs
@@ -116,7 +121,10 @@ def draw_basis(
         f"n_components={n_components:,} on {n_inputs:,} columns",
         "lower n_components",
     )
-    frequencies = draw_frequencies(n_inputs, n_angles, kernel, nu, sampling, rng)
+    frequencies = interruptibly(
+        lambda: draw_frequencies(n_inputs, n_angles, kernel, nu, sampling, rng),
+        n_angles * (_QUANTILE_COST + _DRAW_COST * n_inputs),
+    )
     frequencies *= gamma if kernel == "laplacian" else math.sqrt(2 * gamma)
     phases = np.zeros(n_angles)
     phases[n_pairs:] = rng.uniform(0, math.tau, n_angles - n_pairs)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lightkern._arrays import RandomSeed
+from lightkern._arrays import Doubles, RandomSeed
 from lightkern._native import core
 from lightkern.kernels._comparison import (
     CONSTANT,
@@ -31,9 +31,15 @@ from lightkern.kernels._fitted_kernel import (
 from lightkern.kernels._moments import stream_moments
 from lightkern.kernels._permutation import Permuter, feature_cost, feature_permuter, gram_cost, gram_permuter
 from lightkern.kernels._result import KernelTestResult
-from lightkern.kernels._samples import Sample, complete_pairs, paired_samples, read_paired
-from lightkern.kernels._spectrum import Doubles
-from lightkern.kernels._stored import StoredFeatures, expected_width, store_features, store_kernel_matrix
+from lightkern.kernels._sample import Sample
+from lightkern.kernels._samples import complete_pairs, paired_samples, read_paired
+from lightkern.kernels._stored import (
+    StoredFeatures,
+    expected_width,
+    require_storage,
+    store_features,
+    store_kernel_matrix,
+)
 from lightkern.kernels._strata import Strata
 
 MIN_ROWS = 4
@@ -148,6 +154,9 @@ def hsic_test(
     given, labels = read_paired({"x": x, "y": y}, strata)
     samples, groups = complete_pairs(given, labels, nan_policy, MIN_ROWS)
     fitted = [fit_kernels([sample], g, options) for sample, g in zip(samples, gamma_pair(gamma), strict=True)]
+    if null == "permutation":
+        for each in fitted:
+            require_storage(each[0], samples[0].n_rows)
     pairs = list(islice(zip(*map(cycle, fitted), strict=True), max(map(len, fitted))))
     verdict = decide_among((compare(samples, pair, groups) for pair in pairs), len(pairs), null_options)
     constant = [

@@ -12,17 +12,8 @@ from lightkern._arrays import RandomSeed
 from lightkern.kernels._decision import UNRELIABLE, check_null_options, decide
 from lightkern.kernels._fitted_kernel import Gamma, check_options
 from lightkern.kernels._hsic import MIN_ROWS
-from lightkern.kernels._samples import (
-    check_nan_policy,
-    paired_samples,
-    read_paired,
-)
-from lightkern.kernels._stored_columns import (
-    column_names,
-    compare_columns,
-    store_column,
-    warn_about,
-)
+from lightkern.kernels._samples import check_nan_policy, paired_samples, read_paired
+from lightkern.kernels._stored_columns import column_names, compare_columns, store_column, warn_about
 from lightkern.kernels._strata import Strata
 
 
@@ -76,6 +67,5 @@ def hsic_scores(
         UNRELIABLE,
         [repr(name) for name, verdict in zip(names, verdicts, strict=True) if verdict.is_unreliable],
     )
-    return np.array([verdict.normalized for verdict in verdicts]), np.array(
-        [verdict.pvalue for verdict in verdicts]
-    )
+    scores = np.array([verdict.normalized for verdict in verdicts])
+    return scores, np.array([verdict.pvalue for verdict in verdicts])

@@ -23,8 +23,15 @@ from lightkern.kernels._fitted_kernel import FittedKernel, Gamma, check_options,
 from lightkern.kernels._moments import FeatureSums, stream_moments
 from lightkern.kernels._permutation import Permuter, feature_cost, feature_permuter, gram_cost, gram_permuter
 from lightkern.kernels._result import KernelTestResult
-from lightkern.kernels._samples import Sample, pooled_samples
-from lightkern.kernels._stored import StoredFeatures, expected_width, store_features, store_kernel_matrix
+from lightkern.kernels._sample import Sample
+from lightkern.kernels._samples import pooled_samples
+from lightkern.kernels._stored import (
+    StoredFeatures,
+    expected_width,
+    require_storage,
+    store_features,
+    store_kernel_matrix,
+)
 from lightkern.kernels._strata import Strata
 
 CONSTANT_INPUT = "x and y are the same constant"
@@ -105,9 +112,12 @@ def mmd_test(
     null_options = check_null_options(null, n_permutations, options.seed)
     samples, n_omitted = pooled_samples({"x": x, "y": y}, nan_policy)
     kernels = fit_kernels(samples, gamma, options)
+    n_rows = sum(sample.n_rows for sample in samples)
+    if null == "permutation":
+        require_storage(kernels[0], n_rows)
     verdict = decide_among((compare(samples, fitted) for fitted in kernels), len(kernels), null_options)
     verdict.warn(CONSTANT_INPUT if kernels[0].is_constant else "the kernel is constant at this gamma")
-    return mmd_result(verdict, kernels[verdict.chosen], sum(sample.n_rows for sample in samples), n_omitted)
+    return mmd_result(verdict, kernels[verdict.chosen], n_rows, n_omitted)
 
 
 def mmd_result(verdict: Verdict, kernel: FittedKernel, n_rows: int, n_omitted: int) -> KernelTestResult:

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from lightkern._arrays import Doubles
 from lightkern._native import core
-from lightkern.kernels._fitted_kernel import FittedKernel
+from lightkern.kernels._fitted_kernel import FittedKernel, require_sums_memory
 from lightkern.kernels._sample import Sample, row_chunks
-from lightkern.kernels._scaling import Doubles
 from lightkern.kernels._spectrum import Spectrum
+
+# How C++ cuts up the rows.
+_FEWEST_CHUNKS, _LONGEST_CHUNK = 5, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +89,8 @@ def stream_moments(
 ) -> Moments:
     """Sum the features of one sample, or of two with paired rows. Only a test needs the spread."""
     dtype = np.result_type(*(sample.dtype for sample in samples)) if dtype is None else dtype
-    widths = sum(kernel.width for kernel in kernels)
-    for kernel in kernels:
-        kernel.require_square_memory(widths if with_spread or len(kernels) == 2 else 1)
+    most_chunks = max(_FEWEST_CHUNKS, samples[0].n_rows // _LONGEST_CHUNK + 1)
+    require_sums_memory(kernels, min(n_threads, most_chunks), with_spread)
     bases, shifts = [kernel.basis.native() for kernel in kernels], [kernel.shift for kernel in kernels]
 
     def moments_of(rows: slice) -> Moments:

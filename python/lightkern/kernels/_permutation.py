@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lightkern._arrays import Doubles
 from lightkern._native import core
-from lightkern.kernels._spectrum import Doubles
 from lightkern.kernels._stored import StoredFeatures
 from lightkern.kernels._strata import Strata
 

@@ -12,7 +12,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lightkern._arrays import RandomSeed, estimator_input, regression_targets, row_weights
-from lightkern._checks import check_number, resolve_threads
+from lightkern._checks import check_number, is_word, resolve_threads
 from lightkern.kernels._estimator import FourierEstimator, resolve_width
 from lightkern.kernels._ridge_solution import Coefficients, RidgeSolution
 from lightkern.kernels._ridge_sums import RidgeSums
@@ -113,12 +113,15 @@ class FourierRidge(MultiOutputMixin, RegressorMixin, FourierEstimator):  # type:
         return self._solution.coefficients()
 
     def _alphas(self) -> NDArray[np.float64] | None:
-        if isinstance(self.alpha, str) and self.alpha == "auto":
+        if is_word(self.alpha, "auto"):
             return None
         candidates = np.array(self.alpha, object, ndmin=1)
         if candidates.size == 0:
             raise ValueError("alpha is an empty list; give at least one candidate, or 'auto'")
-        return np.array([check_number("alpha (or 'auto')", alpha, at_least=0) for alpha in candidates])
+        other_forms = "a list of them, or 'auto'"
+        return np.array(
+            [check_number("alpha", alpha, at_least=0, or_else=other_forms) for alpha in candidates]
+        )
 
     def _first_sums(self, X: Any, y: Any, sample_weight: Any) -> RidgeSums:
         x, targets = self._first_rows(X, y)

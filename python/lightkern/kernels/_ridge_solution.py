@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import copy
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future, wait
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._interrupts import EIGEN_COST, interruptibly
 from lightkern.kernels._ridge_sums import RidgeSums
 
-_Result = TypeVar("_Result")
 _AUTO_ALPHAS = np.logspace(-10, 1, 45)  # times the trace of ΦᵀWΦ
 _FREEDOM_COST = 1.4  # at 1, cross-validation now and then undersmooths badly
-_QUICK_WIDTH = 1024
 
 
 class Coefficients(NamedTuple):
@@ -36,8 +32,7 @@ class RidgeSolution:
         if self._coefficients is None:
             if self.sums.n_rows == 0:
                 raise ValueError("there is nothing to fit: every row so far has a sample_weight of zero")
-            quick = self.sums.basis.n_components <= _QUICK_WIDTH
-            self._coefficients = self._solve() if quick else _interruptibly(self._solve)
+            self._coefficients = interruptibly(self._solve, EIGEN_COST * self.sums.basis.n_components**3)
         return self._coefficients
 
     def _solve(self) -> Coefficients:
@@ -82,19 +77,3 @@ def _best_alpha(
     freedom = sums.n_rows - 1 - _FREEDOM_COST * (1 - shrinkage).sum(axis=1)
     scores = np.divide(residual, freedom**2, out=np.full(len(alphas), np.inf), where=freedom >= 1)
     return float(alphas[np.argmin(scores)])
-
-
-def _interruptibly(job: Callable[[], _Result]) -> _Result:
-    """Run a LAPACK job on another thread: it cannot be stopped, but waiting for it can."""
-    future: Future[_Result] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(job())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    while not future.done():
-        wait([future], timeout=0.1)
-    return future.result()

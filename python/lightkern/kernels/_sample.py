@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from lightkern._arrays import row_major
 from lightkern._checks import require_memory
 
 Rows = slice | NDArray[Any]
@@ -59,7 +61,7 @@ class Sample:
         dtype = self.dtype if dtype is None else np.dtype(dtype)
         numbers = self.numbers[rows]
         if not self.levels:
-            return np.require(numbers, dtype, ["C", "A"])
+            return row_major(self.name, numbers, dtype)
         require_memory(
             len(numbers) * self.n_columns * dtype.itemsize,
             f"the one-hot code of {self.name}",
@@ -81,10 +83,15 @@ class Sample:
         """Return the columns and labels alone, with no hold on the rows' memory."""
         return replace(self, name=name, numbers=np.empty((0, self.n_numeric)), codes=self.codes[:0].copy())
 
+    @cached_property
+    def _places(self) -> NDArray[np.intp]:
+        """Where each column as given lies, in `codes` or in `numbers`."""
+        categorical = np.array(self.is_categorical, bool)
+        return np.where(categorical, np.cumsum(categorical), np.cumsum(~categorical)) - 1
+
     def columns(self, positions: Sequence[int]) -> Sample:
         """Select columns by their position as given."""
-        categorical = np.array(self.is_categorical)
-        places = np.where(categorical, np.cumsum(categorical), np.cumsum(~categorical)) - 1
+        categorical, places = self.is_categorical, self._places
         labelled = [places[position] for position in positions if categorical[position]]
         numeric = [places[position] for position in positions if not categorical[position]]
         return Sample(
@@ -129,6 +136,7 @@ class Sample:
         """Number the labels by first appearance again, after rows were dropped."""
         levels = []
         for codes, old in zip(self.codes.T, self.levels, strict=True):
-            used, first = np.unique(codes[codes >= 0], return_index=True)
-            levels.append(tuple(old[code] for code in used[np.argsort(first)]))
+            import pandas as pd  # labels have loaded it already
+
+            levels.append(tuple(old[code] for code in pd.unique(codes) if code >= 0))
         return self.with_levels(tuple(levels))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lightkern._checks import check_choice
 from lightkern.kernels._columns import MAX_LEVELS, is_pandas, read_labels, read_sample
-from lightkern.kernels._sample import Sample as Sample
+from lightkern.kernels._sample import Sample
 from lightkern.kernels._strata import Strata, sort_into_strata
 
 
@@ -24,10 +24,9 @@ def paired_samples(
     strata: object = None,
     nan_policy: str = "raise",
     min_rows: int = 2,
-    may_be_empty: Collection[str] = (),
 ) -> tuple[list[Sample], Strata | None]:
     """Read arguments whose rows belong together. With strata, the rows come back grouped by stratum."""
-    samples, labels = read_paired(arguments, strata, may_be_empty)
+    samples, labels = read_paired(arguments, strata)
     return complete_pairs(samples, labels, nan_policy, min_rows)
 
 
@@ -37,10 +36,10 @@ def read_paired(
     """Read arguments and stratum labels of one length, with their missing values still in."""
     samples: list[Sample] = []
     for name, data in arguments.items():
-        absent = name in may_be_empty and (data is None or (hasattr(data, "__len__") and len(data) == 0))
+        absent = name in may_be_empty and _is_empty(data)
         samples.append(read_sample(name, np.empty((samples[0].n_rows, 0)) if absent else data))
         if name not in may_be_empty:
-            require_columns(samples[-1])
+            _require_columns(samples[-1])
     labels = None if strata is None else read_labels("strata", strata)
 
     lengths = {sample.name: sample.n_rows for sample in samples}
@@ -63,6 +62,12 @@ def read_paired(
                 "or pass .to_numpy() to pair the rows by position"
             )
     return samples, labels
+
+
+def _is_empty(data: Any) -> bool:
+    if hasattr(data, "shape"):
+        return tuple(data.shape[:1]) == (0,)
+    return data is None or (hasattr(data, "__len__") and len(data) == 0)
 
 
 def complete_pairs(
@@ -104,7 +109,7 @@ def refuse_incomplete(name: str, rows: NDArray[np.intp]) -> None:
         )
 
 
-def require_columns(sample: Sample) -> None:
+def _require_columns(sample: Sample) -> None:
     if not sample.is_categorical:
         raise ValueError(f"{sample.name} must have at least one column")
 

@@ -60,7 +60,7 @@ def _orthogonal(
             "sampling='orthogonal' needs a kernel that is invariant to rotation, and the "
             "Laplacian is not; use sampling='sobol' or 'iid'"
         )
-    # Each factorisation stays short, as Ctrl-C cannot interrupt one.
+    # Blocks are capped, as a factorisation's time grows with the square of their width.
     width = max(1, min(n_inputs, count, math.isqrt(_QR_OPERATIONS // n_inputs)))
     n_blocks = -(-count // width)
     step = max(1, _QR_OPERATIONS // (n_inputs * width * max(width, 1000)))

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
+from lightkern._arrays import Doubles
 from lightkern.kernels._sample import Sample
 
 RANDOM_ROWS = 500
 _RARE_ROWS = 5
+_LARGEST_TYPICAL = 1e306
 # Makes the median absolute deviation of normal data equal its standard deviation.
 _NORMAL_CONSISTENCY = 1.4826
-
-Doubles = NDArray[np.float64]
 
 
 def representative_rows(samples: Sequence[Sample], seed: int) -> Doubles:
@@ -56,6 +56,7 @@ def _rare_rows(
     return found
 
 
+@np.errstate(over="ignore")
 def scaling_of_rows(rows: Doubles, n_numeric: int) -> tuple[Doubles, Doubles]:
     """Return each numeric column's median and robust scale. One-hot columns stay as they are."""
     centre, scale = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
@@ -71,6 +72,15 @@ def scaling_of_rows(rows: Doubles, n_numeric: int) -> tuple[Doubles, Doubles]:
     return centre, scale
 
 
+def require_representable(name: str, centre: Doubles, scale: Doubles) -> None:
+    """Refuse a column whose typical values cannot be subtracted and divided in float64."""
+    if max(np.abs(centre).max(), scale.max()) > _LARGEST_TYPICAL or scale.min() < 1 / _LARGEST_TYPICAL:
+        raise ValueError(
+            f"{name} has a column whose typical values are above {_LARGEST_TYPICAL:g}, "
+            f"or differ by less than {1 / _LARGEST_TYPICAL:g}; rescale it"
+        )
+
+
 def _medians(columns: Doubles) -> Doubles:
     ordered = np.sort(columns, axis=1)
     n = columns.shape[1]
@@ -81,16 +91,3 @@ def rescaled(rows: NDArray[Any], centre: Doubles, scale: Doubles) -> Doubles:
     """Return (rows − centre) / scale in float64, with wild values capped short of overflow."""
     with np.errstate(over="ignore"):
         return np.asarray(np.clip((rows - centre) / scale, -1e150, 1e150))
-
-
-def robust_scaling(sample: Sample, seed: int = 0) -> tuple[Doubles, Doubles]:
-    return scaling_of_rows(representative_rows([sample], seed), sample.n_numeric)
-
-
-def standardized(sample: Sample, seed: int = 0, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    """Return a centred and scaled copy of the dense rows."""
-    wanted: np.dtype[Any] = sample.dtype if dtype is None else np.dtype(dtype)
-    limit = np.finfo(wanted).max
-    return (
-        rescaled(sample.dense(), *robust_scaling(sample, seed)).clip(-limit, limit).astype(wanted, copy=False)
-    )

@@ -9,9 +9,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._arrays import Doubles
 from lightkern.kernels._chi_square import ChiSquareNull
-
-Doubles = NDArray[np.float64]
 
 _KEPT_EIGENVALUES = 24
 _LARGEST_FULL_DECOMPOSITION = 160

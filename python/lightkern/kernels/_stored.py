@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._arrays import Doubles, row_major
 from lightkern._checks import require_memory
 from lightkern._native import core
 from lightkern.kernels._fitted_kernel import FittedKernel
 from lightkern.kernels._moments import stream_moments
 from lightkern.kernels._sample import Sample
-from lightkern.kernels._spectrum import Doubles, Spectrum
+from lightkern.kernels._spectrum import Spectrum
 from lightkern.kernels._strata import Strata
 
 _WIDEST_TO_COMPRESS = 320
@@ -22,7 +23,7 @@ _FEWEST_ROWS_TO_COMPRESS = 400
 _NEGLIGIBLE_SHARE = 1e-10
 # Features have unit norm, so this is far above rounding noise and far below any real variation.
 _NOISE_PER_ROW = 1e-26
-_REMEDY = "use fewer rows or a lower n_components, or null='asymptotic' without strata, which streams"
+_REMEDY = "lower n_components or use fewer rows; a single test without strata or permutations streams them"
 
 
 class StoredFeatures:
@@ -70,7 +71,13 @@ class StoredFeatures:
         return core.statistics.gram_matrix(self.values, self.n_threads)
 
     def gram(self) -> Doubles:
-        return self._kept_gram if self.is_short else core.statistics.gram_matrix(self.values, self.n_threads)
+        if self.is_short:
+            return self._kept_gram
+        n_rows = len(self.values)
+        require_memory(
+            8 * n_rows**2, f"permuting the Gram matrix of {n_rows:,} rows", "use null='asymptotic'"
+        )
+        return core.statistics.gram_matrix(self.values, self.n_threads)
 
     def keeping(self, kept: NDArray[np.bool_]) -> StoredFeatures:
         if kept.all():
@@ -87,6 +94,26 @@ def expected_width(kernel: FittedKernel) -> int:
     return min(distinct, kernel.width // 2 if smooth else kernel.width)
 
 
+def require_storage(kernel: FittedKernel, n_rows: int) -> None:
+    """Refuse rows whose features or kernel matrices cannot be held, before any pass over them."""
+    if kernel.options.exact:
+        _require_kernel_matrices(n_rows)
+    else:
+        _require_features(n_rows, expected_width(kernel), copies=2)
+
+
+def _require_features(n_rows: int, width: int, copies: int) -> None:
+    require_memory(copies * 8 * n_rows * width, f"{width:,} features for each of {n_rows:,} rows", _REMEDY)
+
+
+def _require_kernel_matrices(n_rows: int) -> None:
+    require_memory(
+        3 * 8 * n_rows**2,
+        f"permuting the exact kernel matrices of {n_rows:,} rows",
+        "use exact=False, or null='asymptotic' without strata",
+    )
+
+
 def store_features(samples: Sequence[Sample], kernel: FittedKernel, strata: Strata) -> StoredFeatures:
     """Compute the features of the samples, one after the other, on their principal directions.
 
@@ -94,6 +121,7 @@ def store_features(samples: Sequence[Sample], kernel: FittedKernel, strata: Stra
     products and permutations then cost that much less.
     """
     n_rows, n_threads = int(strata.starts[-1]), kernel.options.n_threads
+    require_storage(kernel, n_rows)
     directions = None
     if kernel.width <= _WIDEST_TO_COMPRESS and n_rows >= _FEWEST_ROWS_TO_COMPRESS:
         sums = [
@@ -103,7 +131,7 @@ def store_features(samples: Sequence[Sample], kernel: FittedKernel, strata: Stra
         variances, directions = np.linalg.eigh(sum(sums[1:], sums[0]).scatter())
         directions = directions[:, variances >= min(_NEGLIGIBLE_SHARE * variances.sum(), variances[-1])]
     width = kernel.width if directions is None else directions.shape[1]
-    require_memory(3 * 8 * n_rows * width, f"{width:,} features for each of {n_rows:,} rows", _REMEDY)
+    _require_features(n_rows, width, copies=3)
 
     values = np.empty((n_rows, width))
     done = 0
@@ -121,13 +149,9 @@ def store_features(samples: Sequence[Sample], kernel: FittedKernel, strata: Stra
 
 def store_kernel_matrix(rows: Doubles, kernel: FittedKernel, strata: Strata) -> Doubles:
     """Return the exact kernel matrix, centred within each stratum."""
-    require_memory(
-        3 * 8 * len(rows) ** 2,
-        f"permuting the exact kernel matrices of {len(rows):,} rows",
-        "use exact=False, or null='asymptotic' without strata",
-    )
+    _require_kernel_matrices(len(rows))
     matrix = kernel.exact_on(rows).matrix(kernel.options.n_threads)
     core.statistics.centre_strata(matrix, strata.starts)
-    matrix = np.ascontiguousarray(matrix.T)
+    matrix = row_major("the kernel matrix", matrix.T)
     core.statistics.centre_strata(matrix, strata.starts)
     return matrix

@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 from lightkern.kernels._comparison import CONSTANT, Comparison, compare_stored
 from lightkern.kernels._fitted_kernel import KernelOptions, fit_kernel
 from lightkern.kernels._hsic import MIN_ROWS
-from lightkern.kernels._samples import (
-    Sample,
-)
+from lightkern.kernels._sample import Sample
 from lightkern.kernels._stored import StoredFeatures, store_features
 from lightkern.kernels._strata import Strata
 

@@ -8,6 +8,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._interrupts import SORT_COST, interruptibly
+
 
 @dataclass(frozen=True, eq=False)
 class Strata:
@@ -40,4 +42,5 @@ class Strata:
 
 def sort_into_strata(labels: NDArray[np.integer]) -> tuple[NDArray[np.intp], Strata]:
     """Return the order that groups rows by their non-negative label, and the groups."""
-    return np.argsort(labels, kind="stable"), Strata.of_sizes(np.bincount(labels))
+    order = interruptibly(lambda: np.argsort(labels, kind="stable"), SORT_COST * len(labels))
+    return order, Strata.of_sizes(np.bincount(labels))

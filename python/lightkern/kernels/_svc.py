@@ -168,6 +168,7 @@ class FourierSVC(ClassifierMixin, FourierEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _costs(self, labels: NDArray[np.int64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
         totals = np.bincount(labels, weights)
         if isinstance(self.class_weight, str):
@@ -178,12 +179,13 @@ class FourierSVC(ClassifierMixin, FourierEstimator):  # type: ignore[misc]
             for factor in factors:
                 check_number("each class_weight", float(factor), at_least=0)
         costs: NDArray[np.float64] = check_number("C", self.C, above=0) * weights * factors[labels]
-        if costs.max() > _LARGEST_COST:
+        if not costs.max() <= _LARGEST_COST:
             raise ValueError(f"C times a row's weights must be at most {_LARGEST_COST:g}; lower C")
         n_present = np.count_nonzero(np.bincount(labels, costs))
         if n_present < 2:
             raise ValueError(
-                f"y needs two or more classes whose weight is not zero, but has {n_present} class(es)"
+                "y needs two or more classes whose weight is not zero, "
+                f"but has {'only 1 class' if n_present else 'none'}"
             )
         return costs
 
@@ -194,7 +196,7 @@ class FourierSVC(ClassifierMixin, FourierEstimator):  # type: ignore[misc]
         count = n_classes * (n_classes - 1) // 2 if in_pairs else n_classes
         require_memory(
             8 * (count + 256) * (width + 4),
-            f"{count:,} machine(s) for {n_classes:,} classes with n_components={width:,}",
+            f"the coefficients for {n_classes:,} classes with n_components={width:,}",
             "lower n_components, or for many classes use multi_class='ovr'",
         )
         if in_pairs:

@@ -126,7 +126,7 @@ def test_no_words():
         (np.ones((5, 2)), np.ones((5, 2)), {}, "5 words do not fit in a table of 2 x 2"),
         (np.ones((3, 2)), np.ones((4, 2)), {}, "have 3 and 4"),
         ([1, 2], [[1], [2]], {}, "row_loss must be a 2-D array"),
-        ([[1]], [["a"]], {}, "column_loss must be a 2-D array of real numbers"),
+        ([[1]], [["a"]], {}, "column_loss must hold real numbers"),
         ([[1, np.nan]], [[1]], {}, "NaN"),
         ([[1]], [[1, -np.inf]], {}, "-inf"),
         ([[1e308, 0]], [[1e308]], {}, "above 1e280"),

@@ -255,7 +255,7 @@ def test_missing_labels_strata_and_masks(rng):
         ({"null": "gamma"}, "null"),
         ({"nan_policy": "ignore"}, "nan_policy"),
         ({"n_permutations": 0}, "n_permutations"),
-        ({"n_permutations": 10**12}, "at most"),
+        ({"n_permutations": 10**7 + 1}, "at most"),
         ({"n_components": 0}, "n_components"),
         ({"n_components": 10**10}, "GB"),
         ({"exact": "no"}, "True or False"),

@@ -1,6 +1,4 @@
-import _thread
 import pickle
-import threading
 
 import numpy as np
 import pandas as pd
@@ -15,7 +13,6 @@ from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.utils.estimator_checks import check_estimator
 
 from lightkern import FourierRidge, RandomFourierFeatures
-from lightkern.kernels._ridge_solution import _interruptibly
 
 X, Y = make_friedman1(2500, 5, noise=1, random_state=0)
 WEIGHTS = np.random.default_rng(0).exponential(size=len(Y))
@@ -163,13 +160,6 @@ def test_bad_input(options, arguments, message):
         model.fit(X, *arguments)
     with pytest.raises(NotFittedError):
         model.predict(X)
-
-
-def test_waiting_for_a_factorisation_can_be_interrupted():
-    release = threading.Event()
-    with pytest.raises(KeyboardInterrupt):
-        _interruptibly(lambda: (_thread.interrupt_main(), release.wait()))
-    release.set()
 
 
 def test_scikit_learn_conventions():

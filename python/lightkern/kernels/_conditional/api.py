@@ -17,7 +17,8 @@ from lightkern.kernels._conditional.settings import Settings, check_settings
 from lightkern.kernels._conditional.statistic import run_test
 from lightkern.kernels._hsic import hsic_test
 from lightkern.kernels._result import KernelTestResult
-from lightkern.kernels._samples import Sample, complete_pairs, read_paired
+from lightkern.kernels._sample import Sample
+from lightkern.kernels._samples import complete_pairs, read_paired
 from lightkern.kernels._strata import Strata
 
 MIN_ROWS = 10

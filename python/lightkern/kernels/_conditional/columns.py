@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from lightkern._arrays import FloatArray
+from lightkern._interrupts import SORT_COST, interruptibly
 from lightkern._native import core
 
 _MOST_DISCRETE_LEVELS = 8
@@ -21,7 +22,11 @@ class Column:
     """A column within one stratum. A search for causes builds it once, for all its tests."""
 
     def __init__(self, values: FloatArray) -> None:
-        levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+        levels, codes, counts = interruptibly(
+            lambda: np.unique(values, return_inverse=True, return_counts=True), SORT_COST * len(values)
+        )
+        # A power of two changes no digit, and keeps differences from overflowing or vanishing.
+        levels = np.ldexp(levels, 1000 - np.frexp(max(-levels[0], levels[-1]))[1])
         ends, shares = np.cumsum(counts), counts / len(values)
         self.n_levels = len(levels)
         self.is_discrete = self.n_levels <= _MOST_DISCRETE_LEVELS
@@ -31,7 +36,8 @@ class Column:
         scale = (upper - lower) / 1.349
         if self.is_discrete or scale == 0:
             scale = np.abs(levels) @ shares or 1.0
-        levels = np.clip(levels / scale, -_LARGEST_VALUE, _LARGEST_VALUE)
+        with np.errstate(over="ignore"):
+            levels = np.clip(levels / scale, -_LARGEST_VALUE, _LARGEST_VALUE)
         standardized = _unit_variance(levels, shares)
         if self.is_discrete:
             levels = standardized

@@ -14,10 +14,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from lightkern._arrays import FloatArray
+from lightkern._interrupts import EIGEN_COST, interruptibly
 from lightkern._native import core
 from lightkern.kernels._conditional.columns import Column, splines_of
 from lightkern.kernels._conditional.least_squares import linear_regressors, require_width, side_by_side
-from lightkern.kernels._conditional.pilot import fit_pilot
+from lightkern.kernels._conditional.pilot import fit_pilot, pilot_cost
 from lightkern.kernels._frequencies import FourierBasis
 
 _USUAL_WIDTH = 170
@@ -65,7 +66,9 @@ def choose_regressors(
     if budget < 1:
         return design
 
-    pilot = fit_pilot(coordinates, scores, max(1, budget // 4), rng)
+    pilot = interruptibly(
+        lambda: fit_pilot(coordinates, scores, max(1, budget // 4), rng), pilot_cost(n_rows, len(z))
+    )
     design.append(core.conditional.products(coordinates, pilot.pairs))
     # A skewed column has two natural scales, and an interaction may be simple on either.
     skewed = [(left, right) for left, right in pilot.pairs if z[left].is_skewed or z[right].is_skewed]
@@ -110,14 +113,15 @@ def _bend(column: Column, scores: FloatArray) -> float:
 def _joint_basis(metric: FloatArray, n_components: int, rng: np.random.Generator) -> FourierBasis:
     """Fourier features whose frequencies lie mostly along the directions that matter."""
     n_columns, n_frequencies = len(metric), (n_components + 1) // 2
-    strengths, axes = np.linalg.eigh(metric)
+    strengths, axes = interruptibly(lambda: np.linalg.eigh(metric), EIGEN_COST * n_columns**3)
     # The power keeps weak directions in play, and the floor those that the pilot cannot see.
     shares = (strengths.clip(0) + 1e-3) ** 0.75
     shares /= shares.sum()
     dimension = 1 / np.square(shares).sum()
     # In few dimensions the same number of frequencies can cover a wider ball without gaps.
     radius = np.clip(0.42 * n_frequencies ** (1 / dimension), 1.2, 3.2)
-    frequencies = radius * (axes * np.sqrt(shares)) @ axes.T @ rng.standard_normal((n_columns, n_frequencies))
+    draws = rng.standard_normal((n_columns, n_frequencies))
+    frequencies = radius * (axes * np.sqrt(shares)) @ (axes.T @ draws)
     return FourierBasis(
         frequencies, np.zeros(n_frequencies), np.zeros(n_columns), np.ones(n_columns), n_components
     )
@@ -125,9 +129,12 @@ def _joint_basis(metric: FloatArray, n_components: int, rng: np.random.Generator
 
 def _principal_components(values: FloatArray, count: int) -> FloatArray:
     centred = values - values.mean(axis=0)
-    if len(centred) < centred.shape[1]:
-        components = np.linalg.eigh(centred @ centred.T)[1][:, -count:]
-    else:
-        components = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -count:]
+
+    def decompose() -> FloatArray:
+        if len(centred) < centred.shape[1]:
+            return np.linalg.eigh(centred @ centred.T).eigenvectors[:, -count:]
+        return centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -count:]
+
+    components = interruptibly(decompose, (1 + EIGEN_COST) * centred.size * min(centred.shape))
     scaled: FloatArray = components / (components.std(axis=0) + 1e-9)
     return scaled

@@ -9,11 +9,13 @@ from scipy.linalg import lapack
 
 from lightkern._arrays import FloatArray
 from lightkern._checks import require_memory
+from lightkern._interrupts import interruptibly
 from lightkern._native import core
 
 # C++ keeps a partial sum for each of up to 32 chunks of rows; the factors take a few more.
 _SQUARE_COPIES = 36
 _ROWS_PER_AVERAGED_LEVERAGE = 50
+_WIDEST_BLOCK = 1500
 
 
 def require_width(width: int, what: str, remedy: str) -> None:
@@ -57,11 +59,22 @@ class LeastSquares:
         added = np.arange(first, width)
         gram[added, added] = np.where(gram[added, added] > 0, gram[added, added] * (1 + self._ridge), 1.0)
         self._gram = gram
+        whitener = interruptibly(lambda: self._whitener(gram), width**3)
+        return whitener @ (whitener.T @ sums[:, width - first :]), whitener
+
+    def _whitener(self, gram: FloatArray) -> FloatArray:
+        """Read the upper triangle. SciPy's LAPACK holds the GIL, so it gets only blocks that it ends soon."""
+        if len(gram) > _WIDEST_BLOCK:
+            half = len(gram) // 2
+            top = self._whitener(gram[:half, :half])
+            link = top.T @ gram[:half, half:]
+            bottom = self._whitener(gram[half:, half:] - link.T @ link)
+            return np.block([[top, -top @ (link @ bottom)], [np.zeros_like(link.T), bottom]])
         factor, failed = lapack.dpotrf(gram.T, lower=True)
         if failed:
             raise ValueError(f"the regression on z is singular with ridge={self._ridge:g}; raise ridge")
-        whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
-        return whitener @ (whitener.T @ sums[:, width - first :]), whitener
+        whitener: FloatArray = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
+        return whitener
 
     def fit(self, regressors: Sequence[core.conditional.Regressors], targets: FloatArray) -> FloatArray:
         """Add `regressors`, update the leverages, and return the fitted values of `targets`."""

@@ -27,6 +27,11 @@ class Pilot:
     metric: FloatArray  # the mean outer product of the gradients; zero if nothing was found
 
 
+def pilot_cost(n_rows: int, n_columns: int) -> int:
+    """Return about how many multiply-adds `fit_pilot` takes."""
+    return 30 * (min(n_rows, _MOST_ROWS) + n_columns) * n_columns**2
+
+
 def fit_pilot(coordinates: FloatArray, scores: FloatArray, max_pairs: int, rng: np.random.Generator) -> Pilot:
     """Fit the level and the spread of each column of `scores` as quadratics in `coordinates`."""
     if len(scores) > _MOST_ROWS:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lightkern._arrays import make_generator
-from lightkern._checks import check_choice, check_integer, check_number, resolve_threads
+from lightkern._checks import check_choice, check_count_or_auto, check_number, is_word, resolve_threads
+from lightkern.kernels._bandwidth import check_gamma
 from lightkern.kernels._conditional.least_squares import require_width
 
 
@@ -37,10 +38,12 @@ def check_settings(
     n_threads: int | None = None,
 ) -> Settings:
     """Check the options of `conditional_independence_test`, and fix the seed."""
-    features = None if n_components == "auto" else check_integer('n_components (or "auto")', n_components)
-    z_features = None if z_components == "auto" else check_integer('z_components (or "auto")', z_components)
-    require_width((features or 0) ** 2, f"n_components={features}", "a few dozen are enough")
-    require_width(z_features or 0, f"z_components={z_features}", "a few hundred are enough")
+    features = check_count_or_auto("n_components", n_components)
+    z_features = check_count_or_auto("z_components", z_components)
+    if features:
+        require_width(features**2, f"n_components={features:,}", "a few dozen are enough")
+    if z_features:
+        require_width(z_features, f"z_components={z_features:,}", "a few hundred are enough")
     rng = make_generator(random_state)
     seed = int(random_state if isinstance(random_state, int | np.integer) else rng.integers(2**31))
     return Settings(
@@ -48,8 +51,8 @@ def check_settings(
         published=check_choice("regression", regression, ("adaptive", "published")) == "published",
         n_components=features,
         z_components=z_features,
-        gamma=gamma if gamma == "median" else check_number('gamma (or "median")', gamma, above=0),
-        ridge=check_number("ridge", ridge, above=0),
+        gamma="median" if is_word(gamma, "median") else check_gamma(gamma, "'median'"),
+        ridge=check_number("ridge", ridge, above=0, at_most=1e12),
         seed=seed,
         n_threads=resolve_threads(n_threads),
     )

@@ -12,11 +12,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from lightkern._arrays import FloatArray
+from lightkern._interrupts import EIGEN_COST, interruptibly
 from lightkern._native import core
 from lightkern.kernels._bandwidth import resolve_gamma, subsample
 from lightkern.kernels._chi_square import ChiSquareNull
 from lightkern.kernels._conditional.blas import one_blas_thread
-from lightkern.kernels._conditional.least_squares import LeastSquares, linear_regressors, side_by_side
+from lightkern.kernels._conditional.least_squares import (
+    LeastSquares,
+    linear_regressors,
+    side_by_side,
+)
 from lightkern.kernels._conditional.residuals import Prepared, Stratum, remove_z
 from lightkern.kernels._conditional.settings import Settings
 from lightkern.kernels._frequencies import FourierBasis, draw_basis
@@ -64,7 +69,8 @@ def run_test(strata: Sequence[Stratum], settings: Settings) -> KernelTestResult:
         residuals[:, : x.width] /= scale[:, None]
         products = core.conditional.products(residuals, pairs)
         sums += core.conditional.normal_equations([products], scale[:, None], 0, settings.n_threads)
-    weights = np.linalg.eigvalsh(sums[:, :-1], UPLO="U") / n_rows**2
+    weights = interruptibly(lambda: np.linalg.eigvalsh(sums[:, :-1], UPLO="U"), EIGEN_COST * len(pairs) ** 3)
+    weights /= n_rows**2
     statistic = float(np.square(sums[:, -1] / n_rows).sum())
     null = ChiSquareNull(weights[weights > 1e-12 * weights[-1]]) if weights[-1] > 0 else None
     return _result(statistic, null, n_rows, settings, (x.gamma, y.gamma), (x.width, y.width))
