@@ -16,6 +16,7 @@ from lightkern.kernels._frequencies import FourierBasis
 _MAD_TO_SIGMA = 1.4826
 _BANDWIDTH = 0.6  # in radians for each σ
 _SCALE_ROWS = 4096
+_BYTES_PER_ROW = 256  # L-BFGS's vectors
 _DRIFT_COST = 0.1
 _FLOOR = 1e-3
 _WALL_STIFFNESS = 10.0
@@ -89,6 +90,7 @@ class Problem:
         settings: Settings,
         history: History | None = None,
     ) -> None:
+        require_memory(_BYTES_PER_ROW * len(x), f"the weights of {len(x):,} rows", "weight them in batches")
         n_angles = frequencies.shape[1]
         basis = FourierBasis(
             frequencies, np.zeros(n_angles), centre, np.where(scale > 0, scale, 1), 2 * n_angles

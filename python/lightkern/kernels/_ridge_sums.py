@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from lightkern._arrays import estimator_input, naming_non_finite, regression_targets, row_weights
 from lightkern._checks import require_memory
+from lightkern._interrupts import COPY_COST, interruptibly
 from lightkern._native import core
 from lightkern.kernels._frequencies import FourierBasis
 
@@ -105,7 +107,7 @@ class RidgeSums:
 
         gram = core.learners.weighted_gram(self.basis.rows(x), shift, targets, weights, n_threads)
         total, column_sums = gram[width, width], np.delete(gram[width], width)
-        products = np.delete(gram[:width], width, axis=1)
+        products = interruptibly(partial(np.delete, gram[:width], width, axis=1), COPY_COST * gram.size)
         del gram
         products -= np.outer(column_sums[:width] / total, column_sums)
         units = np.concatenate([np.ones(width), target_scale])

@@ -20,6 +20,7 @@ from lightkern.kernels._bandwidth import subsample
 from lightkern.kernels._estimator import FourierEstimator, resolve_width
 
 _SHIFT_ROWS = 256
+_WORKING_ROWS = 768  # of features: the sample that centres them, and the solver's blocks
 _LARGEST_COST = 1e100
 
 
@@ -118,7 +119,11 @@ class FourierSVC(ClassifierMixin, FourierEstimator):  # type: ignore[misc]
         self.n_components_ = width = resolve_width(self.n_components, x.shape[1], per_column=16, most=16_384)
         self._contests = self._plan_contests(width)
         n_cached = int(min(len(labels), budget / (4 * width)))
-        require_memory(4 * n_cached * width, "the cache of features", "lower cache_size")
+        require_memory(
+            width * (4 * n_cached + 8 * (len(self._contests) + _WORKING_ROWS)),
+            f"n_components={width:,} with cache_size={self.cache_size:g}",
+            "lower either",
+        )
         self._fit_basis(x, width, costs)
 
         # With a free intercept, centring the features changes nothing but the solver's speed.
@@ -195,8 +200,8 @@ class FourierSVC(ClassifierMixin, FourierEstimator):  # type: ignore[misc]
         in_pairs = check_choice("multi_class", self.multi_class, ("ovo", "ovr")) == "ovo" or n_classes == 2
         count = n_classes * (n_classes - 1) // 2 if in_pairs else n_classes
         require_memory(
-            8 * (count + 256) * (width + 4),
-            f"the coefficients for {n_classes:,} classes with n_components={width:,}",
+            8 * (count + _WORKING_ROWS) * (width + 4),
+            f"fitting {n_classes:,} classes with n_components={width:,}",
             "lower n_components, or for many classes use multi_class='ovr'",
         )
         if in_pairs:

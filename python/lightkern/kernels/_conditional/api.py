@@ -24,6 +24,7 @@ from lightkern.kernels._strata import Strata
 MIN_ROWS = 10
 # A column is held as values, normal scores and coordinates, and again in the design.
 _BYTES_PER_CELL = 80
+_BYTES_PER_FEATURE = 24
 
 
 def conditional_independence_test(
@@ -108,6 +109,8 @@ def run_on_samples(
     if z.is_constant():
         result = unconditional_test(x, y, strata, settings)
     else:
+        n_features = sum(settings.n_features(sample.n_columns) for sample in (x, y))
+        _require_room(x.n_rows, x.n_columns + y.n_columns + z.n_columns, n_features)
         columns = [split_columns(sample, strata) for sample in (x, y, z)]
         result = run_test([Stratum(*parts) for parts in zip(*columns, strict=True)], settings)
     return dataclasses.replace(
@@ -115,14 +118,18 @@ def run_on_samples(
     )
 
 
+def _require_room(n_rows: int, n_columns: int, n_features: int = 0) -> None:
+    require_memory(
+        n_rows * (_BYTES_PER_CELL * n_columns + _BYTES_PER_FEATURE * n_features),
+        f"a conditional test on {n_rows:,} rows of {n_columns:,} columns",
+        "test a random subset of the rows, or pass a column with many labels as strata",
+    )
+
+
 @one_blas_thread()
 def split_columns(sample: Sample, strata: Strata | None) -> list[list[Column]]:
     """Return each stratum's columns."""
-    require_memory(
-        _BYTES_PER_CELL * sample.n_rows * sample.n_columns,
-        f"{sample.name}, with {sample.n_rows:,} rows and {sample.n_columns:,} columns,",
-        "test a random subset of the rows, or pass a column with many labels as strata",
-    )
+    _require_room(sample.n_rows, sample.n_columns)
     slices = [slice(None)] if strata is None else strata.slices()
     return [[Column(values) for values in sample.dense(rows, np.float64).T] for rows in slices]
 

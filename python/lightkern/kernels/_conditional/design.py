@@ -132,8 +132,8 @@ def _principal_components(values: FloatArray, count: int) -> FloatArray:
 
     def decompose() -> FloatArray:
         if len(centred) < centred.shape[1]:
-            return np.linalg.eigh(centred @ centred.T).eigenvectors[:, -count:]
-        return centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -count:]
+            return np.asarray(np.linalg.eigh(centred @ centred.T)[1][:, -count:])
+        return np.asarray(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -count:])
 
     components = interruptibly(decompose, (1 + EIGEN_COST) * centred.size * min(centred.shape))
     scaled: FloatArray = components / (components.std(axis=0) + 1e-9)

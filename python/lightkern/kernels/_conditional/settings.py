@@ -25,6 +25,10 @@ class Settings:
     seed: int
     n_threads: int
 
+    def n_features(self, n_columns: int) -> int:
+        """Return how many features x or y gets."""
+        return self.n_components or (5 if self.published else min(8 * n_columns, 24))
+
 
 def check_settings(
     *,

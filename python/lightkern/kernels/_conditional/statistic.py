@@ -134,9 +134,9 @@ def _features(strata: Sequence[FloatArray], settings: Settings) -> _Features:
     sample_size = _PUBLISHED_BANDWIDTH_ROWS if settings.published else _BANDWIDTH_ROWS
     gamma = resolve_gamma(settings.gamma, subsample(values, rng, sample_size), "gaussian", rng)
     if settings.published:
-        basis = _published_basis(n_inputs, settings.n_components or 5, gamma, rng)
+        basis = _published_basis(n_inputs, settings.n_features(n_inputs), gamma, rng)
     else:
-        basis = _even_basis(n_inputs, settings.n_components or min(8 * n_inputs, 24), gamma, rng)
+        basis = _even_basis(n_inputs, settings.n_features(n_inputs), gamma, rng)
     features = basis.transform(values, settings.n_threads)
     if settings.published:
         features = _standardized(features)
