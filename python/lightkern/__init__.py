@@ -32,11 +32,15 @@ if _typing.TYPE_CHECKING:
     from lightkern.kernels._result import KernelTestResult as KernelTestResult
     from lightkern.kernels._ridge import FourierRidge as FourierRidge
     from lightkern.kernels._svc import FourierSVC as FourierSVC
+    from lightkern.lightrnn._evaluation import EvaluationResult as EvaluationResult
     from lightkern.lightrnn._model import LightRNN as LightRNN
+    from lightkern.lightrnn._trained import State as State
 
 # A name loads its module on first use, so scoring a sentence never waits for scikit-learn.
 _MODULES = {
+    "EvaluationResult": "lightrnn._evaluation",
     "LightRNN": "lightrnn._model",
+    "State": "lightrnn._trained",
     "RandomFourierFeatures": "kernels._features",
     "TableAssignment": "_assignment",
     "assign_table": "_assignment",

@@ -10,9 +10,14 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, cast
 
+import numpy as np
+
+from lightkern._checks import check_choice, require_memory
+
 FilePath = str | os.PathLike[str]
 
 STANDARD_INPUT = "-"
+ERROR_HANDLERS = ("strict", "replace", "ignore")
 _BLOCK_BYTES = 1 << 18
 # Left to choose among all that it knows, the detector misreads ordinary files.
 _CORPUS_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16")
@@ -26,18 +31,70 @@ class DecodedText(NamedTuple):
     encoding: str
 
 
+def check_flag(name: str, value: object) -> bool:
+    """Return `value`, if it is True or False. Any word, even "no", would otherwise count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r:.80}")
+    return bool(value)
+
+
+def check_path(path: object) -> str:
+    """Return `path` as a string, if it could name a file."""
+    name = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(name, str):
+        raise TypeError(f"a path must be a string or a Path, not {path!r:.80}")
+    try:
+        is_possible = name != "" and b"\0" not in os.fsencode(name)
+    except UnicodeEncodeError:
+        is_possible = False
+    if not is_possible:
+        raise ValueError(f"{name!r:.80} cannot be the name of a file")
+    return name
+
+
+def check_decoding(encoding: str | None, errors: str = "strict") -> None:
+    """Refuse an encoding or a way to handle errors that Python does not have."""
+    check_choice("errors", errors, ERROR_HANDLERS)
+    try:
+        if encoding is not None:
+            "".encode(encoding)
+    except (LookupError, TypeError, ValueError):
+        raise ValueError(f"unknown encoding {encoding!r:.80}; name one such as 'utf-8' or 'cp1251'") from None
+
+
 def display_name(path: FilePath) -> str:
     """What messages call a file."""
-    return "standard input" if os.fspath(path) == STANDARD_INPUT else os.fspath(path)
+    name = check_path(path)
+    return "standard input" if name == STANDARD_INPUT else name
 
 
-def read_bytes(path: FilePath) -> bytes:
-    """The decompressed content of a file, a pipe or "-" (standard input)."""
-    return b"".join(_byte_blocks(path))
+def printable(text: str) -> str:
+    """A user's text, with anything that would steer a terminal or break a label spelled out."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def without_surrogates(text: str) -> str:
+    """Spell out the halves of UTF-16 pairs, which are no characters, and which pandas cannot store."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def read_bytes(path: FilePath, n_copies: int, remedy: str) -> bytes:
+    """The decompressed content of a file, a pipe or "-" (standard input), if memory holds `n_copies`."""
+    name = display_name(path)
+    if os.fspath(path) != STANDARD_INPUT and os.path.isfile(path):
+        require_memory(n_copies * os.path.getsize(path), f"reading {name}", remedy)
+    content = io.BytesIO()
+    for block in _byte_blocks(path):  # An archive or a pipe tells its size only as it is read.
+        content.write(block)
+        require_memory(
+            n_copies * content.tell(), f"even the first {content.tell():,} bytes of {name}", remedy
+        )
+    return content.getvalue()
 
 
 def decode_table(data: bytes, path: FilePath, *, encoding: str | None = None) -> DecodedText:
     """The text of a table whose bytes came from `path`. It may be cp1252 as well as Unicode."""
+    check_decoding(encoding)
     encoding = encoding or _detect(data, path, _TABLE_ENCODINGS)
     remedy = "name its encoding with encoding= (--encoding)"
     return DecodedText("".join(_decode([data], path, encoding, "strict", remedy)), encoding)
@@ -45,6 +102,7 @@ def decode_table(data: bytes, path: FilePath, *, encoding: str | None = None) ->
 
 def read_blocks(path: FilePath, *, encoding: str | None = None, errors: str = "strict") -> Iterator[str]:
     """A corpus in blocks of bounded size, each given as soon as it arrives."""
+    check_decoding(encoding, errors)
     blocks = _byte_blocks(path)
     head = next(blocks, b"")
     encoding = encoding or _detect(head, path, _CORPUS_ENCODINGS)
@@ -69,7 +127,7 @@ def read_line_batches(
 
 
 def _byte_blocks(path: FilePath) -> Iterator[bytes]:
-    if os.fspath(path) == STANDARD_INPUT:
+    if check_path(path) == STANDARD_INPUT:
         from_terminal_or_pipe = cast("io.BufferedReader", sys.stdin.buffer)
         yield from iter(lambda: from_terminal_or_pipe.read1(_BLOCK_BYTES), b"")
         return
@@ -103,11 +161,6 @@ def _detect(data: bytes, path: FilePath, candidates: tuple[str, ...]) -> str:
 def _decode(
     blocks: Iterable[bytes], path: FilePath, encoding: str, errors: str, remedy: str
 ) -> Iterator[str]:
-    try:
-        "".encode(encoding)
-        codecs.lookup_error(errors)
-    except LookupError as error:
-        raise ValueError(f"cannot read {display_name(path)}: {error}") from None
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
     line = 1
     at_start = True

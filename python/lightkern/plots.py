@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import lightkern as lk
-from lightkern._checks import check_choice, check_integer, check_number, import_extra
+from lightkern._arrays import RandomSeed, estimator_input, make_generator
+from lightkern._checks import check_integer, check_number, import_extra
+from lightkern._text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,6 +40,10 @@ def dependence_heatmap(result: lk.HSICMatrixResult, *, alpha: float = 0.05, ax: 
     >>> lk.plots.dependence_heatmap(result).get_xticklabels()[0].get_text()
     'sepal length (cm)'
     """
+    if not isinstance(result, lk.HSICMatrixResult):
+        raise TypeError(f"result must come from hsic_matrix, not be a {type(result).__name__}")
+    if len(result.columns) < 2:
+        raise ValueError("this result has no pair of columns to draw")
     alpha = check_number("alpha", alpha, above=0, at_most=1)
     strength = np.array(result.normalized, float)
     np.fill_diagonal(strength, 0)
@@ -48,7 +54,7 @@ def dependence_heatmap(result: lk.HSICMatrixResult, *, alpha: float = 0.05, ax: 
     size = len(values)
     is_pair = np.tri(size, dtype=bool)
     side = float(np.clip(2.5 + 0.42 * size, 4.5, 13))
-    ax = ax or _new_axes(side + 1, side)
+    ax = _axes(ax, side + 1, side)
 
     top = max(values.max(), 1e-3)
     ax.imshow(np.ma.array(np.zeros_like(values), mask=~is_pair), cmap="Greys", vmin=-0.2, vmax=1)
@@ -74,7 +80,9 @@ def dependence_heatmap(result: lk.HSICMatrixResult, *, alpha: float = 0.05, ax: 
     return ax
 
 
-def null_distribution(result: lk.KernelTestResult, *, random_state: int = 0, ax: Axes | None = None) -> Axes:
+def null_distribution(
+    result: lk.KernelTestResult, *, random_state: RandomSeed = 0, ax: Axes | None = None
+) -> Axes:
     """Show a test's statistic against the values that it takes under the null hypothesis.
 
     >>> import lightkern as lk, lightkern.plots
@@ -82,10 +90,12 @@ def null_distribution(result: lk.KernelTestResult, *, random_state: int = 0, ax:
     >>> lk.plots.null_distribution(result).get_xlabel()
     'MMD²'
     """
+    if not isinstance(result, lk.KernelTestResult):
+        raise TypeError(f"result must come from a test such as hsic_test, not be a {type(result).__name__}")
     if result._null is None:
         raise ValueError("this result has no null distribution to draw, as one of its inputs was constant")
-    draws = result._null.sample(_NULL_DRAWS, np.random.default_rng(random_state))
-    ax = ax or _new_axes(6.5, 4)
+    draws = result._null.sample(_NULL_DRAWS, make_generator(random_state))
+    ax = _axes(ax, 6.5, 4)
     low, high = np.quantile(draws, [0.001, 0.999])
     bins: Any = 50
     # A distant statistic would squeeze the null distribution into one bar.
@@ -111,7 +121,7 @@ def kernel_error(
     *,
     kernel: str = "gaussian",
     gamma: float | str = "median",
-    random_state: int = 0,
+    random_state: RandomSeed = 0,
     ax: Axes | None = None,
     **options: Any,
 ) -> Axes:
@@ -125,14 +135,12 @@ def kernel_error(
     >>> bool(errors[1] < errors[0] / 3)
     True
     """
-    from sklearn.utils import check_array
-
-    check_choice("kernel", kernel, ("gaussian", "rbf", "laplacian", "matern"))
-    widths = np.array(sorted(check_integer("n_components", width) for width in n_components))
+    listed = n_components if np.iterable(n_components) else [n_components]
+    widths = np.array(sorted(check_integer("n_components", width) for width in listed))
     if len(widths) == 0:
         raise ValueError("n_components must list at least one number of features")
-    data = check_array(X, accept_sparse="csr", ensure_min_samples=2, input_name="X")
-    rows = data[np.random.default_rng(random_state).permutation(data.shape[0])[:_ERROR_ROWS]].astype(float)
+    data = estimator_input(lk.RandomFourierFeatures(), X, reset=True, min_rows=2)
+    rows = data[make_generator(random_state).permutation(data.shape[0])[:_ERROR_ROWS]].astype(float)
     rows = rows.toarray() if hasattr(rows, "toarray") else rows
     errors = []
     for width in widths:
@@ -142,7 +150,7 @@ def kernel_error(
         mapped = np.asarray(features.fit_transform(rows))
         errors.append(np.abs(mapped @ mapped.T - _exact_kernel(rows, features)))
 
-    ax = ax or _new_axes(6.5, 4)
+    ax = _axes(ax, 6.5, 4)
     typical = np.array([np.sqrt(np.mean(error**2)) for error in errors])
     ax.loglog(widths, typical, "o-", label="root mean square")
     ax.loglog(widths, [error.max() for error in errors], "s-", label="largest")
@@ -165,12 +173,17 @@ def _exact_kernel(rows: np.ndarray, features: lk.RandomFourierFeatures) -> Any:
     return np.exp(-features.gamma_ * cdist(rows, rows, metric))
 
 
-def _new_axes(width: float, height: float) -> Axes:
-    pyplot = import_extra("matplotlib.pyplot", "plot")
-    ax: Axes = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
-    return ax
+def _axes(given: Axes | None, width: float, height: float) -> Axes:
+    if given is None:
+        pyplot = import_extra("matplotlib.pyplot", "plot")
+        new: Axes = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+        return new
+    is_axes = isinstance(given, import_extra("matplotlib.axes", "plot").Axes)
+    if not is_axes:
+        raise TypeError(f"ax must be one matplotlib Axes, or None, not a {type(given).__name__}")
+    return given
 
 
 def _shorten(name: str) -> str:
-    name = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name)
+    name = printable(name)
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}…{name[-8:]}"

@@ -14,7 +14,7 @@ import traceback
 import warnings
 from pathlib import Path
 
-HANG_CPU_SECONDS = 20
+HANG_CPU_SECONDS = 10
 HANG_WALL_SECONDS = 600
 HUGE_BYTES = 2**30
 

@@ -32,8 +32,8 @@ def unless_refused(call, *arguments, **options):
 
 def run_command(*words):
     """Run a command without the handler that turns errors into messages, and check any JSON."""
-    arguments = cli._parse([str(word) for word in words])
-    with contextlib.redirect_stdout(io.StringIO()) as output:
+    arguments = cli._parser(words[:1]).parse_args(map(str, words))
+    with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(io.StringIO()):
         arguments.run(arguments)
     if "--json" in words:
         for line in output.getvalue().split("\n")[:-1]:

@@ -22,7 +22,7 @@ def test_every_form_of_a_file_gives_the_same_text(tmp_path, compress, encoding, 
     path = tmp_path / "text"
     path.write_bytes(compress(TEXT.replace("\n", line_end).encode(encoding)))
     assert read(path) == TEXT
-    assert _text.decode_table(_text.read_bytes(path), path) == (TEXT, encoding)
+    assert _text.decode_table(_text.read_bytes(path, 1, ""), path) == (TEXT, encoding)
 
 
 @pytest.mark.parametrize("block_bytes", [1, 2, 3, 5])

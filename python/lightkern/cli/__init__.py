@@ -1,12 +1,15 @@
-"""The `lightkern` command."""
+"""The `lightkern` command. Its flags and its output are public, but nothing in this package is."""
 
 import argparse
 import importlib
+import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NoReturn
+
+from lightkern.cli._output import note
 
 # Each command is the module `_<name>`, with add_arguments(parser) and run(arguments).
 _COMMANDS = {
@@ -27,7 +30,8 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"lightkern: {message} (see '{self.prog} --help')\n")
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
+def _parser(loaded: Collection[str]) -> argparse.ArgumentParser:
+    """A parser that knows the flags of the `loaded` commands only, for a quick start."""
     from lightkern._native import core
 
     parser = _Parser(
@@ -39,15 +43,20 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         command = commands.add_parser(
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
         )
-        if name in argv[:1]:  # Load only the command that runs, for a quick start.
+        if name in loaded:
             module = importlib.import_module(f"lightkern.cli._{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return parser.parse_args(argv)
+    return parser
 
 
-def _report(message: object, *_: object) -> None:
-    print("lightkern:", *str(message).splitlines(), file=sys.stderr)
+def _describe(error: Exception) -> str:
+    """The message, but without the "[Errno 2]" that Python puts before the system's errors."""
+    if not isinstance(error, OSError) or error.strerror is None:
+        return str(error)
+    if isinstance(error, FileNotFoundError) and error.filename:
+        return f"there is no file {error.filename}"
+    return f"{error.filename}: {error.strerror.lower()}" if error.filename else error.strerror.lower()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,10 +65,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     >>> main(["inspect", "no-such-model"])
     2
     """
+    words = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Commands read UTF-8, so they write it too, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _report  # type: ignore[assignment]
-            arguments = _parse(sys.argv[1:] if argv is None else argv)
+            warnings.showwarning = lambda message, *_, **__: note(message)
+            arguments = _parser(words[:1]).parse_args(words)
             arguments.run(arguments)
             sys.stdout.flush()
     except BrokenPipeError:
@@ -69,9 +82,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except MemoryError:
-        _report("out of memory; use less data or a smaller model")
+        note("out of memory; use less data or a smaller model")
         return 2
     except (ValueError, OSError, ImportError) as error:
-        _report(error)
+        note(_describe(error))
         return 2
     return 0

@@ -5,8 +5,10 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
+from lightkern import plots
 from lightkern.cli import _table_options as options
 from lightkern.cli import _table_report as report
+from lightkern.cli._output import note, public_fields, save_plot, to_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         if reason := _reconcile(name, first, second, tables):
             left_out[name] = reason
     for name, reason in left_out.items():
-        report.note(f"left out {name!r}, which is {reason}")
+        note(f"left out {name!r}, which is {reason}")
     columns = [name for name in matched if name not in left_out]
     if not columns:
         raise ValueError("no column is left to compare")
@@ -49,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         moved = [shift.name for shift in shifts if shift.moved]
         extras = {"combined_pvalue": combined, "moved": moved, "columns": shifts, "left_out": left_out}
-        report.print_json(report.public_fields(joint) | extras)
+        print(to_json(public_fields(joint) | extras))
     else:
         verdict = "The tables differ" if combined <= arguments.alpha else "No difference found"
         print(f"{verdict} at level {arguments.alpha:g} ({report.p_equals(combined)}).")
@@ -58,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
         _print_shifts(shifts, arguments.top)
         _print_labels(shifts, tables)
     if arguments.plot:
-        report.save_null_plot(joint, arguments.plot)
+        save_plot(plots.null_distribution(joint), arguments.plot)
 
 
 def _match_columns(

@@ -1,10 +1,9 @@
-"""lightkern evaluate"""
+"""`lightkern evaluate`: a model's perplexity on a text."""
 
 import argparse
-import dataclasses
-import json
 
 from lightkern.cli._model_options import add_decoding, add_model, add_threads, load_model
+from lightkern.cli._output import to_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.text, context=arguments.context, encoding=arguments.encoding, errors=arguments.errors
     )
     if arguments.json:
-        print(json.dumps(dataclasses.asdict(result)))
+        print(to_json(result))
         return
     print(f"perplexity                    {result.perplexity:.2f}")
     print(f"perplexity excluding unknown  {result.perplexity_excluding_unknown:.2f}")

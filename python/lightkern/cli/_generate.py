@@ -1,4 +1,4 @@
-"""lightkern generate"""
+"""`lightkern generate`: sentences sampled from a model."""
 
 import argparse
 
@@ -21,9 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--temperature", type=float, default=1.0, metavar="X", help="0 takes the likeliest word (default: 1)"
     )
     parser.add_argument("--skip-unknown", action="store_true", help="never draw <unk>")
-    parser.add_argument(
-        "--random-state", "--seed", type=int, metavar="N", help="default: a new seed each run"
-    )
+    parser.add_argument("--random-state", type=int, metavar="N", help="default: a new seed each run")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -6,8 +6,11 @@ import argparse
 from typing import TYPE_CHECKING
 
 import lightkern as lk
+from lightkern import plots
+from lightkern._text import printable
 from lightkern.cli import _table_options as options
 from lightkern.cli import _table_report as report
+from lightkern.cli._output import note, public_fields, save_plot, to_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +48,7 @@ def _rank(table: TableFile, strata: list[str], arguments: argparse.Namespace) ->
     frame = options.read_columns(table, columns + strata, arguments, arguments.random_state)
     left_out = {name: reason for name in columns if (reason := reason_to_leave_out(frame[name]))}
     for name, reason in left_out.items():
-        report.note(f"left out {name!r}, which is {reason}")
+        note(f"left out {name!r}, which is {reason}")
     columns = [name for name in columns if name not in left_out]
     if len(columns) < 2:
         raise ValueError(f"{table.name} needs two columns to test, but has {len(columns)} that can be used")
@@ -60,13 +63,11 @@ def _rank(table: TableFile, strata: list[str], arguments: argparse.Namespace) ->
     pairs = top_pairs(frame, result, arguments.top)
     if arguments.json:
         extras = {"pairs": pairs, "n_rows": len(frame), "n_missing": n_missing, "left_out": left_out}
-        report.print_json(report.public_fields(result) | extras)
+        print(to_json(public_fields(result) | extras))
     else:
         print_pairs(pairs, result, arguments.alpha)
     if arguments.plot:
-        from lightkern.plots import dependence_heatmap
-
-        report.save_plot(dependence_heatmap(result, alpha=arguments.alpha), arguments.plot)
+        save_plot(plots.dependence_heatmap(result, alpha=arguments.alpha), arguments.plot)
 
 
 def _test(table: TableFile, strata: list[str], arguments: argparse.Namespace) -> None:
@@ -79,7 +80,7 @@ def _test(table: TableFile, strata: list[str], arguments: argparse.Namespace) ->
     frame = options.read_columns(table, x + y + given + strata, arguments, arguments.random_state)
     for name in x + y + given:
         if is_categorical(frame[name]) and is_identifier(frame[name]):
-            report.note(f"{name!r} is text that seldom repeats, so a test can find little in it")
+            note(f"{name!r} is text that seldom repeats, so a test can find little in it")
     _count_missing(frame, "from the test")
     settings = {
         "strata": frame[strata[0]] if strata else None,
@@ -93,7 +94,7 @@ def _test(table: TableFile, strata: list[str], arguments: argparse.Namespace) ->
         result = lk.hsic_test(frame[x], frame[y], **settings)
 
     if arguments.json:
-        report.print_json(report.public_fields(result) | {"x": x, "y": y, "given": given})
+        print(to_json(public_fields(result) | {"x": x, "y": y, "given": given}))
     else:
         question = f"{', '.join(x)} against {', '.join(y)}"
         question += f", given {', '.join(given)}" * bool(given) + "".join(
@@ -101,12 +102,12 @@ def _test(table: TableFile, strata: list[str], arguments: argparse.Namespace) ->
         )
         _print_test(question, result, arguments.alpha)
     if arguments.plot:
-        report.save_null_plot(result, arguments.plot)
+        save_plot(plots.null_distribution(result), arguments.plot)
 
 
 def _print_test(question: str, result: lk.KernelTestResult, alpha: float) -> None:
     verdict = "dependent" if result.pvalue <= alpha else "no dependence found"
-    print(f"{report.printable(question)}: {verdict} at level {alpha:g} ({report.p_equals(result.pvalue)})\n")
+    print(f"{printable(question)}: {verdict} at level {alpha:g} ({report.p_equals(result.pvalue)})\n")
     method = {"hsic": "HSIC", "rcot": "RCoT"}[result.method]
     rows = [["statistic", f"{result.statistic:.4g} ({method}, {result.null} null)"]]
     if result.normalized is not None:
@@ -119,5 +120,5 @@ def _count_missing(frame: pd.DataFrame, dropped_how: str) -> dict[str, int]:
     if counts:
         listed = ", ".join(f"{count:,} in {name!r}" for name, count in list(counts.items())[:10])
         more = f" and some in {len(counts) - 10} more columns" if len(counts) > 10 else ""
-        report.note(f"rows with missing cells are dropped {dropped_how}: {listed}{more}")
+        note(f"rows with missing cells are dropped {dropped_how}: {listed}{more}")
     return counts

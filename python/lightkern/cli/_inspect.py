@@ -1,7 +1,6 @@
-"""lightkern inspect"""
+"""`lightkern inspect`: a model's size, settings, word table and training."""
 
 import argparse
-import json
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -10,8 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lightkern._checks import check_integer, import_extra
+from lightkern._text import printable
 from lightkern.cli._model_options import add_model, load_model
+from lightkern.cli._output import check_plot_path, save_plot, to_json
 from lightkern.lightrnn._model import LightRNN
+from lightkern.lightrnn._tokenizers import UNKNOWN
 
 _WORDS_SHOWN = 12
 
@@ -34,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     n_rows = check_integer("--rows", arguments.rows, 0)
+    if arguments.plot is not None:
+        check_plot_path(arguments.plot)
     model = load_model(arguments)
     report = {
         "file_bytes": os.path.getsize(arguments.model),
@@ -46,8 +50,8 @@ def run(arguments: argparse.Namespace) -> None:
         "words": [_mates(model, word) for word in arguments.word],
     }
     if arguments.plot:
-        _plot(model.history_, arguments.plot)
-    print(json.dumps(report, ensure_ascii=False) if arguments.json else "\n".join(_lines(report)))
+        save_plot(_plot(model.history_), arguments.plot)
+    print(to_json(report) if arguments.json else "\n".join(_lines(report)))
 
 
 def _settings(model: LightRNN) -> dict[str, Any]:
@@ -72,13 +76,12 @@ def _shared_rows(model: LightRNN, n_rows: int) -> list[dict[str, Any]]:
 
 
 def _mates(model: LightRNN, word: str) -> dict[str, Any]:
-    if word not in model and word != "<unk>":
-        raise ValueError(f"{word!r} is not in the model's vocabulary")
     row, column = model.position(word)
     is_shared = (model.table_ >= 0).sum(axis=1) > 1
     in_column = np.delete(np.where(is_shared & is_shared[row], model.table_[:, column], -1), row)
     return {
         "word": word,
+        "is_unknown": word not in model,
         "row": row,
         "column": column,
         "row_mates": _words_in(model, np.delete(model.table_[row], column)),
@@ -92,7 +95,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
 
     def some(words: list[str]) -> str:
         more = f" (and {len(words) - _WORDS_SHOWN:,} more)" if len(words) > _WORDS_SHOWN else ""
-        return " ".join(words[:_WORDS_SHOWN]) + more if words else "(none)"
+        return printable(" ".join(words[:_WORDS_SHOWN])) + more if words else "(none)"
 
     yield f"file        {report['file_bytes']:,} bytes"
     yield f"words       {report['n_words']:,}"
@@ -103,12 +106,13 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     for row in report["rows"]:
         yield f"row {row['row']:<7} {some(row['words'])}"
     for word in report["words"]:
-        yield f"\n{word['word']}"
+        remark = f" is not in the vocabulary, so it is read as {UNKNOWN}"
+        yield f"\n{printable(word['word'])}{remark if word['is_unknown'] and word['word'] != UNKNOWN else ''}"
         yield f"  row {word['row']:<8} {some(word['row_mates'])}"
         yield f"  column {word['column']:<5} {some(word['column_mates'])}"
 
 
-def _plot(history: list[dict[str, Any]], path: str) -> None:
+def _plot(history: list[dict[str, Any]]) -> Any:
     if not any(record.get("train_perplexity") for record in history):
         raise ValueError("this model finished no epoch, so there is no training to plot")
     figure = import_extra("matplotlib.figure", "plot").Figure(figsize=(7, 4), layout="constrained")
@@ -127,4 +131,4 @@ def _plot(history: list[dict[str, Any]], path: str) -> None:
     axes.yaxis.set_major_formatter(ticker.LogFormatter())
     axes.yaxis.set_minor_formatter(ticker.LogFormatter(minor_thresholds=(2, 0.5)))
     axes.legend()
-    figure.savefig(path, dpi=150)
+    return axes

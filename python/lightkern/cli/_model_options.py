@@ -1,9 +1,9 @@
 """What the language model's commands share."""
 
 import argparse
-import io
-import sys
+from collections.abc import Callable
 
+from lightkern._text import ERROR_HANDLERS
 from lightkern.lightrnn._model import LightRNN
 
 
@@ -14,32 +14,27 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
     """The number of threads."""
-    parser.add_argument("--n-threads", "--threads", type=int, metavar="N", help="default: every usable core")
+    parser.add_argument("--n-threads", type=int, metavar="N", help="default: every usable core")
 
 
 def add_decoding(parser: argparse.ArgumentParser) -> None:
     """How bytes become text."""
     parser.add_argument("--encoding", help="needed unless the text is UTF-8, or a UTF-16 file with its mark")
     parser.add_argument(
-        "--errors",
-        choices=["strict", "replace", "ignore"],
-        default="strict",
-        help="what to do with invalid bytes",
+        "--errors", choices=ERROR_HANDLERS, default="strict", help="what to do with invalid bytes"
     )
 
 
 def load_model(arguments: argparse.Namespace) -> LightRNN:
-    """Load the model, and have its words written as UTF-8, which is what the commands read."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+    """The model that `add_model` named."""
     return LightRNN.load(arguments.model, n_threads=getattr(arguments, "n_threads", None))
 
 
-def auto_or_integer(text: str) -> int | str:
-    """An argparse type."""
-    return text if text == "auto" else int(text)
+def auto_or(convert: Callable[[str], float]) -> Callable[[str], float | str]:
+    """An argparse type for "auto" or a number."""
 
+    def parse(text: str) -> float | str:
+        return text if text == "auto" else convert(text)
 
-def auto_or_number(text: str) -> float | str:
-    """An argparse type."""
-    return text if text == "auto" else float(text)
+    parse.__name__ = convert.__name__  # argparse puts it in its message
+    return parse

@@ -1,10 +1,11 @@
-"""lightkern predict"""
+"""`lightkern predict`: the likeliest words after a prefix."""
 
 import argparse
-import json
 
+from lightkern._checks import check_integer
 from lightkern._text import STANDARD_INPUT, read_line_batches
 from lightkern.cli._model_options import add_decoding, add_model, load_model
+from lightkern.cli._output import to_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PREFIX",
         help="a sentence's first words; default: each line of standard input",
     )
-    parser.add_argument(
-        "-k", "--k", "--top", type=int, default=10, metavar="N", help="words to list (default: 10)"
-    )
+    parser.add_argument("-k", "--top", type=int, default=10, metavar="N", help="words to list (default: 10)")
     parser.add_argument("--starts-with", default="", metavar="LETTERS", help="list only words that start so")
     parser.add_argument("--keep-special", action="store_true", help="list </s> and <unk> too")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each prefix")
@@ -25,15 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    k = check_integer("--top (-k)", arguments.top)
     model = load_model(arguments)
 
     def answer(prefix: str, separator: str, gap: str) -> None:
         best = model.predict_next(
-            prefix, arguments.k, skip_special=not arguments.keep_special, starts_with=arguments.starts_with
+            prefix, k, skip_special=not arguments.keep_special, starts_with=arguments.starts_with
         )
         if arguments.json:
             words = [{"word": word, "probability": probability} for word, probability in best]
-            print(json.dumps({"words": words}, ensure_ascii=False), flush=True)
+            print(to_json({"words": words}), flush=True)
         else:
             print(separator.join(f"{word}{gap}{probability:.6g}" for word, probability in best), flush=True)
 

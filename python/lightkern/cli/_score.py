@@ -1,13 +1,13 @@
-"""lightkern score"""
+"""`lightkern score`: one result for each line of a text."""
 
 import argparse
-import json
 import math
 from collections.abc import Iterator
 from typing import Any
 
 from lightkern._text import STANDARD_INPUT, read_line_batches
-from lightkern.cli._model_options import add_decoding, add_model, add_threads, auto_or_number, load_model
+from lightkern.cli._model_options import add_decoding, add_model, add_threads, auto_or, load_model
+from lightkern.cli._output import to_json
 from lightkern.lightrnn._scoring import WordScores, perplexity_from, resolve_penalty
 
 
@@ -16,14 +16,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "text", nargs="?", default=STANDARD_INPUT, metavar="TEXT", help="a file; default: standard input"
     )
-    parser.add_argument("--per-word", "--words", action="store_true", help="add each word and its score")
+    parser.add_argument("--per-word", action="store_true", help="add each word and its score")
     parser.add_argument("--perplexity", action="store_true", help="print perplexity, not log10 probability")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each line")
     parser.add_argument("--no-bos", dest="bos", action="store_false", help="a line need not start a sentence")
     parser.add_argument("--no-eos", dest="eos", action="store_false", help="a line need not end a sentence")
     parser.add_argument(
         "--unknown-penalty",
-        type=auto_or_number,
+        type=auto_or(float),
         default="auto",
         metavar="X",
         help="how much lower, in log10, an unknown word scores than <unk> (default: 6)",
@@ -62,6 +62,6 @@ def _records(scores: WordScores, arguments: argparse.Namespace) -> Iterator[dict
 
 def _format(record: dict[str, Any], arguments: argparse.Namespace) -> str:
     if arguments.json:
-        return json.dumps(record, ensure_ascii=False)
+        return to_json(record)
     words = (f"{entry['word']} {entry['score']:.6f}" for entry in record.get("words", ()))
     return "\t".join([f"{record['perplexity' if arguments.perplexity else 'score']:.6f}", *words])

@@ -6,10 +6,11 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from lightkern._checks import check_choice
-from lightkern._text import FilePath, display_name
+from lightkern._text import FilePath, check_flag, display_name, without_surrogates
 from lightkern.cli._table_cells import CellReader, decimal_marks
 from lightkern.cli._table_files import Grid, load
 from lightkern.cli._table_layout import split_header
@@ -43,10 +44,12 @@ def read_table(
     ...     lk.read_table(path)["height"].tolist()
     [0.5, 1200.5, nan]
     """
+    ignore, missing = _as_list("ignore", ignore), _as_list("missing", missing)
     table = TableFile(path, names=names, encoding=encoding, header=header, delimiter=delimiter, sheet=sheet)
-    ignored = table.find(_as_list(ignore))
-    kept = [name for name in table.columns if name not in ignored]
-    return table.read(kept, missing=_as_list(missing), decimal=decimal, date_order=date_order)
+    ignored = table.find(ignore)
+    if not (kept := [name for name in table.columns if name not in ignored]):
+        raise ValueError(f"ignore leaves no column of {table.name}")
+    return table.read(kept, missing=missing, decimal=decimal, date_order=date_order)
 
 
 class TableFile:
@@ -63,6 +66,7 @@ class TableFile:
         sheet: str | None,
     ) -> None:
         self.name = display_name(path)
+        header = None if header is None else check_flag("header, if not None,", header)
         loaded = load(path, encoding=encoding, delimiter=delimiter, sheet=sheet)
         self._grid = loaded if isinstance(loaded, Grid) else None
         if isinstance(loaded, Grid):
@@ -73,19 +77,19 @@ class TableFile:
             raise ValueError(f"{self.name} is empty")
         width = self._cells.shape[1]
         if names is not None:
-            found = _as_list(names)
+            found = _as_list("names", names)
             if len(found) != width:
                 raise ValueError(f"{self.name} has {width} columns, but {len(found)} names were given")
         elif found is None and header is None:
             warnings.warn(f"{self.name} has no header, so its columns are numbered from 1", stacklevel=2)
         self.has_names = found is not None
         self.columns = self._distinct_names(found or [""] * width)
-        self._cells.columns = self.columns
+        self._cells.columns = pd.Index(self.columns, object)
 
     def _distinct_names(self, found: Iterable[object]) -> list[str]:
         names: dict[str, None] = {}
         for position, given in enumerate(found, 1):
-            name = unique = unicodedata.normalize("NFC", " ".join(str(given).split())) or str(position)
+            name = unique = _tidy(str(given)) or str(position)
             while unique in names:
                 unique = f"{unique} ({position})"
             if unique != name:
@@ -108,10 +112,15 @@ class TableFile:
         if date_order is not None:
             check_choice("date_order", date_order, ("dmy", "mdy"))
         if self._grid is None:
-            typed = {name: _plain_type(self._cells[name], missing) for name in columns}
-            return pd.DataFrame(typed)
+            return pd.DataFrame({name: self._typed(name, missing) for name in columns})
         reader = CellReader(self.name, decimal, self._usual_decimal(self._grid), date_order, missing)
         return pd.DataFrame({name: reader.read(self._cells[name]) for name in columns})
+
+    def _typed(self, name: str, missing: Collection[str]) -> pd.Series:
+        try:
+            return _plain_type(self._cells[name], missing)
+        except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
+            raise ValueError(f"{self.name}, column {name!r}: {error}; correct it, or --ignore it") from None
 
     def _usual_decimal(self, grid: Grid) -> str | None:
         sample = set(self._cells.iloc[:: len(self._cells) // 200 + 1].to_numpy().ravel())
@@ -123,9 +132,13 @@ class TableFile:
         return None if grid.delimiter == ";" or (has_commas and grid.delimiter != ",") else "."
 
 
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(without_surrogates(name).split()))
+
+
 def fold(name: str) -> str:
     """A name without the differences of case and spacing that people do not mean."""
-    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+    return _tidy(name).casefold()
 
 
 def find_columns(wanted: Iterable[str], columns: Sequence[str], where: str) -> list[str]:
@@ -138,34 +151,46 @@ def find_columns(wanted: Iterable[str], columns: Sequence[str], where: str) -> l
         if not matches and "," in name:
             matches = find_columns(filter(None, name.split(",")), columns, where)
         if not matches:
-            spelling = {fold(column): column for column in columns}
-            close = [spelling[near] for near in difflib.get_close_matches(fold(name), spelling)]
-            hint = "the closest are" if close else "its columns are"
-            listed = ", ".join(map(repr, close or columns[:20])) + (
-                " ..." if not close and columns[20:] else ""
-            )
-            raise ValueError(f"{where} has no column {name!r}; {hint} {listed}")
+            raise ValueError(f"{where} has no column {name!r}; {_hint(name, columns)}")
         found += matches
     return list(dict.fromkeys(found))
 
 
-def _as_list(values: Iterable[str]) -> list[str]:
+def _hint(name: str, columns: Sequence[str]) -> str:
+    spelling = {fold(column): column for column in columns}
+    if close := difflib.get_close_matches(fold(name), spelling):
+        return f"did you mean {' or '.join(repr(spelling[near]) for near in close)}?"
+    return f"it has {', '.join(map(repr, columns[:20]))}{' ...' if columns[20:] else ''}"
+
+
+def _as_list(name: str, values: Iterable[str]) -> list[str]:
+    if isinstance(values, bytes) or not np.iterable(values):
+        raise TypeError(f"{name} must be a list of strings, not {values!r:.80}")
     return [values] if isinstance(values, str) else [str(value) for value in values]
 
 
+def _label(cell: object) -> str:
+    text = cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    return without_surrogates(text.strip())
+
+
 def _plain_type(column: pd.Series, missing: Collection[str]) -> pd.Series:
-    """A typed column as numbers, times or labels. Parquet has decimals and dates as Python objects."""
+    """A typed column as numbers, times or labels. Parquet has decimals as Python objects."""
     kind = pd.api.types.infer_dtype(column)
     if kind == "decimal":
         column = column.astype(float)
     elif kind in ("date", "datetime", "datetime64"):
-        return pd.to_datetime(column, utc=True).dt.tz_localize(None)
+        times = pd.to_datetime(column, utc=True).dt.tz_localize(None)
+        seconds = times.to_numpy().astype("datetime64[s]")
+        if ((seconds < np.datetime64("0001", "s")) | (seconds >= np.datetime64("10000", "s"))).any():
+            raise ValueError("a time lies outside the years 1 to 9999")
+        return times
     elif kind in ("timedelta", "timedelta64"):
         return pd.to_timedelta(column).dt.total_seconds()
     elif kind not in ("integer", "floating"):
-        column = column.astype(object).map(lambda cell: str(cell).strip(), na_action="ignore")
+        column = column.astype(object).map(_label, na_action="ignore")
         return column.mask(column.isin({"", "?", "NA", *missing})).infer_objects()
-    elif column.hasnans and column.dtype.kind != "f":
+    elif column.dtype != np.float32 and (column.hasnans or column.dtype.kind not in "iu"):
         column = column.astype(float)
     numbers = pd.to_numeric(pd.Series(list(missing), dtype=object), errors="coerce").dropna()
     return column.mask(column.isin(numbers)) if len(numbers) else column

@@ -14,6 +14,8 @@ _MISSING |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 # Among labels these may be real answers.
 _MISSING_AMONG_NUMBERS = {"-", "--", "–", "—", ".", "..", "none", "na", "n.a.", "n/a", "null"}
 
+CORRECT_IT = "correct it, list it under --missing, or --ignore the column"
+
 _ORNAMENTS = str.maketrans("−(", "--", "$€£¥₹%)'’ \u00a0\u202f\u2009")
 _GROUPED = r"[1-9]\d{{0,2}}(?:{0}\d{{2,3}})*{0}\d{{3}}"
 _NUMBER = r"[-+]?(?:(?:\d+|{grouped})(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf|infinity)"
@@ -27,7 +29,8 @@ _THEN_CLOCK = rf"(?:(?:T|,? +){_CLOCK} ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
 _SHORT_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(?:\d{4}|\d\d)\b")
 _TIME = re.compile(
     rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{{4}}|\d\d)|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}}){_THEN_CLOCK}|(?:19|20)\d\d-(?:0[1-9]|1[0-2])|{_CLOCK}"
+    rf"|{_MONTH} \d\d?,? \d{{4}}){_THEN_CLOCK}|(?:19|20)\d\d-(?:0[1-9]|1[0-2])|{_CLOCK}",
+    re.ASCII,
 )
 
 
@@ -92,8 +95,7 @@ class CellReader:
         share = counts[strays.index].sum() / counts[cells.index].sum()
         is_rare = share <= 0.02 or (counts[strays.index].sum() == 1 and share < 0.4)
         if len(strays) and (is_rare or (len(strays) <= 5 and fits.sum() > 12)):
-            remedy = "correct it, list it under --missing, or --ignore the column"
-            self._refuse(strays, f"is not a {kind}, unlike the rest of the column; {remedy}")
+            self._refuse(strays, f"is not a {kind}, unlike the rest of the column; {CORRECT_IT}")
         return len(strays) == 0
 
     def _numbers(self, cells: pd.Series, marks: pd.Series) -> pd.Series:
@@ -115,13 +117,16 @@ class CellReader:
         if is_clock.all() and not cells.str.contains("[mM]").any():
             # Hours may pass 24, as in a duration.
             full = cells.where(cells.str.count(":") == 2, cells + ":00").str.replace(",", ".")
-            return pd.to_timedelta(full).dt.total_seconds()
+            durations = pd.to_timedelta(full, errors="coerce")
+            if durations.isna().any():
+                self._refuse(cells[durations.isna()], f"is not a valid time; {CORRECT_IT}")
+            return durations.dt.total_seconds()
         dated = cells.where(~is_clock, "1970-01-01 " + cells)
         if self._is_day_first(cells):
             dated = dated.str.replace(r"^(\d\d?)([-/.])(\d\d?)\2", r"\3/\1/", regex=True)
         times = pd.to_datetime(dated, format="mixed", utc=True, errors="coerce")
         if times.isna().any():
-            self._refuse(cells[times.isna()], "is not a valid date; correct it, or --ignore the column")
+            self._refuse(cells[times.isna()], f"is not a valid date; {CORRECT_IT}")
         return times.dt.tz_localize(None)
 
     def _is_day_first(self, cells: pd.Series) -> bool:
@@ -139,7 +144,7 @@ class CellReader:
 
     def _refuse(self, cells: pd.Series, problem: str) -> NoReturn:
         raise ValueError(
-            f"{self.file}, row {cells.index[0]}, column {cells.name!r}: {cells.iloc[0]!r} {problem}"
+            f"{self.file}, row {cells.index[0]}, column {cells.name!r}: {cells.iloc[0]!r:.80} {problem}"
         )
 
 

@@ -10,12 +10,21 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from lightkern._checks import import_extra, require_memory
-from lightkern._text import FilePath, decode_table, display_name, read_bytes
+from lightkern._text import (
+    FilePath,
+    check_decoding,
+    decode_table,
+    display_name,
+    read_bytes,
+    without_surrogates,
+)
+from lightkern.cli._table_binary import TOO_LARGE, read_array, read_parquet, read_workbook, require_cells
 
 # In order of preference: a comma may also be a decimal mark, and a space part of a label.
 _DELIMITERS = ["\t", ";", "|", ",", " "]
 _SAMPLE_LINES = 40
+_PIECE_CHARACTERS = 1 << 21  # between two chances for Ctrl-C
+_COPIES = 4  # of a file's bytes that reading needs, at the least
 
 
 @dataclass(frozen=True)
@@ -30,101 +39,81 @@ def load(
     path: FilePath, *, encoding: str | None, delimiter: str | None, sheet: str | None
 ) -> Grid | pd.DataFrame:
     """Read a file, whose first bytes tell its format."""
-    data, name = read_bytes(path), display_name(path)
+    if not isinstance(sheet, str | None):
+        raise TypeError(f"sheet must be a sheet's name, not {sheet!r:.80}")
+    delimiter = None if delimiter is None else _check_delimiter(delimiter)
+    check_decoding(encoding)
+    data, name = read_bytes(path, _COPIES, TOO_LARGE), display_name(path)
     if data.startswith(b"PK\x03\x04"):
-        return _workbook(data, name, sheet)
+        return Grid(read_workbook(data, name, sheet), None)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValueError(f"{name} is an old or encrypted Excel file; save it as xlsx or CSV")
     if sheet is not None:
         raise ValueError(f"{name} is not a workbook, so it has no sheet {sheet!r}")
     if data.startswith(b"PAR1") and b"\0" in data:
-        return _parquet(data, name)
+        return read_parquet(data, name)
     if data.startswith(b"\x93NUMPY"):
-        return _array(data, name)
+        return read_array(data, name)
     text, used = decode_table(data, path, encoding=encoding)
     if encoding is None and not used.startswith("utf") and not text.isascii():
         warnings.warn(f"{name} is not Unicode; read it as {used} (--encoding names another)", stacklevel=2)
-    return _delimited(text, name, delimiter)
+    return _delimited(without_surrogates(text) if encoding else text, name, delimiter)
 
 
-def _workbook(data: bytes, name: str, sheet: str | None) -> Grid:
-    import_extra("openpyxl", "tables")
-    try:
-        book = pd.ExcelFile(io.BytesIO(data), engine="openpyxl")
-        titles = [page.title for page in book.book.worksheets if sheet or page.sheet_state == "visible"]
-        pages = {
-            title: book.parse(title, header=None, dtype=str, na_filter=False)
-            for title in titles
-            if sheet in (None, title)
-        }
-    except MemoryError:
-        raise
-    except Exception as error:  # The zip, XML and workbook layers each have exceptions of their own.
+def _check_delimiter(delimiter: object) -> str:
+    if not isinstance(delimiter, str):
+        raise TypeError(f"delimiter must be a string, not {delimiter!r:.80}")
+    mark = "\t" if delimiter in ("\\t", "tab") else delimiter
+    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
         raise ValueError(
-            f"{name} is not a readable xlsx workbook ({error}); save it as xlsx or CSV"
-        ) from error
-    if not pages:
-        raise ValueError(f"{name} has no sheet {sheet!r}; its sheets are {', '.join(map(repr, titles))}")
-    chosen = max(pages, key=lambda title: pages[title].size)
-    if sum(page.size > 0 for page in pages.values()) > 1:
-        warnings.warn(f"{name}: read the largest sheet, {chosen!r} (--sheet names another)", stacklevel=2)
-    return _grid(pages[chosen], None)
-
-
-def _parquet(data: bytes, name: str) -> pd.DataFrame:
-    arrow = import_extra("pyarrow", "tables")
-    try:
-        frame = pd.read_parquet(io.BytesIO(data))
-    except (arrow.ArrowException, OSError) as error:
-        raise ValueError(f"{name} is not a readable Parquet file: {error}") from error
-    is_named = any(level is not None and level not in frame for level in frame.index.names)
-    return frame.reset_index(drop=not is_named)
-
-
-def _array(data: bytes, name: str) -> pd.DataFrame:
-    try:
-        array = np.load(io.BytesIO(data), allow_pickle=False)
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"{name} is not a readable array of numbers or text: {error}") from error
-    if array.ndim not in (1, 2) or array.dtype.kind == "c":
-        raise ValueError(
-            f"{name} holds a {array.ndim}-D array of {array.dtype}; a table is real and 1-D or 2-D"
+            f"delimiter must be one ASCII character, and no quote or line end, not {delimiter!r:.80}"
         )
-    frame = pd.DataFrame(array.astype(array.dtype.newbyteorder("=")))
-    return frame if array.dtype.names else frame.rename(columns=lambda position: position + 1)
+    return mark
 
 
 def _delimited(text: str, name: str, delimiter: str | None) -> Grid:
     if not text.strip():
         raise ValueError(f"{name} is empty")
     lines = text.split("\n")
-    delimiter = {"\\t": "\t", "tab": "\t"}.get(delimiter or "", delimiter) or _find_delimiter(text, name)
-    if len(delimiter) != 1:
-        raise ValueError(f"the delimiter must be one character, not {delimiter!r}")
+    delimiter = delimiter or _find_delimiter(text, name)
     if delimiter == " ":
         # numpy.savetxt puts "# " before the header, where it would pass for a column.
         first = next((number for number, line in enumerate(lines) if not line.startswith("#")), 0)
         if first and len(lines[first - 1][1:].split()) == len(lines[first].split()):
             lines[first - 1] = lines[first - 1][1:]
-            text = "\n".join(lines)
     try:
-        # A title is narrower than the table below it, so pandas must be told the width.
-        width = max(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
-        require_memory(16 * width * len(lines), f"{name}, with {width:,} columns,", "check its delimiter")
-        cells = pd.read_csv(
+        cells = _parse(lines, delimiter, name, _PIECE_CHARACTERS * len(lines) // len(text) + 1)
+    except (csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+        raise ValueError(f"{name} is not a readable table; look for an unclosed quote ({error})") from error
+    return Grid(pd.DataFrame(cells, range(1, len(cells) + 1), dtype=object, copy=False), delimiter)
+
+
+def _parse(lines: list[str], delimiter: str, name: str, rows_in_piece: int) -> np.ndarray:
+    # A title is narrower than the table below it, so pandas must be told the width.
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    ends, widths = [0], []
+    while lengths := list(map(len, itertools.islice(rows, rows_in_piece))):
+        ends.append(rows.line_num)
+        widths.append(max(lengths))
+        require_cells(name, len(lines), widths[-1], f"check its delimiter, or {TOO_LARGE}")
+    pieces = []
+    for (start, end), width in zip(itertools.pairwise(ends), widths, strict=True):
+        # A first row of full width, dropped again, keeps pandas from guessing a narrower one.
+        text = "\n".join([delimiter.join(['""'] * max(width, 1)), *lines[start:end], ""])
+        frame = pd.read_csv(
             io.StringIO(text),
             sep=delimiter,
             header=None,
-            names=range(width),
             dtype=object,
             na_filter=False,
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
         )
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise ValueError(f"{name} is not a readable table; look for an unclosed quote ({error})") from error
-    return _grid(cells, delimiter)
+        piece = np.full((len(frame) - 1, max(widths)), "", object)
+        piece[:, :width] = np.frompyfunc(str.strip, 1, 1)(frame.fillna("").to_numpy(object)[1:, :width])
+        pieces.append(piece)
+    return np.concatenate(pieces)
 
 
 def _find_delimiter(text: str, name: str) -> str:
@@ -142,8 +131,3 @@ def _find_delimiter(text: str, name: str) -> str:
         return present[0] if len(present) == 1 else sniffer.sniff(sample, "".join(present) or " ").delimiter
     except csv.Error:
         raise ValueError(f"cannot tell what separates the columns of {name}; pass --delimiter") from None
-
-
-def _grid(cells: pd.DataFrame, delimiter: str | None) -> Grid:
-    stripped = np.frompyfunc(str.strip, 1, 1)(cells.fillna("").to_numpy(object))
-    return Grid(pd.DataFrame(stripped, index=range(1, len(cells) + 1), dtype=object), delimiter)

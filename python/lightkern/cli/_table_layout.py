@@ -22,14 +22,17 @@ def split_header(
     names = cells.iloc[0].tolist() if header else None
     if names is not None:
         names[0] = re.sub(r"^# +(?!of )", "", names[0])  # as numpy.savetxt writes a header
-        cells = _drop_rows(
-            cells.iloc[1:], (cells.iloc[1:] == cells.iloc[0]).all(axis=1), file, "a second header"
-        )
+        grid = cells.to_numpy()
+        is_repeat = grid[1:, 0] == grid[0, 0]
+        is_repeat[is_repeat] = (grid[1:][is_repeat] == grid[0]).all(axis=1)
+        cells = _drop_rows(cells.iloc[1:], is_repeat, file, "a second header")
     if cells.empty:
         raise ValueError(f"{file} has a header but no rows of data")
     cells = _drop_footer(cells, file)
     _check_row_lengths(cells, names, file)
-    is_used = (cells != "").any().to_numpy() | np.array([bool(name) for name in names or [""]])
+    is_used = np.array([any(column) for column in cells.to_numpy().T]) | [
+        bool(name) for name in names or [""]
+    ]
     return names and [name for name, used in zip(names, is_used, strict=True) if used], cells.loc[:, is_used]
 
 
@@ -99,7 +102,7 @@ def _has_header(cells: pd.DataFrame, file: str) -> bool:
 
 def _counts_up(cells: list[str], body: pd.DataFrame) -> bool:
     """Whether cells are 0, 1, 2 ... or successive years, and unlike the cells below them."""
-    if len(cells) < 2 or not all(cell.isdecimal() for cell in cells):
+    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
         return False
     start = int(cells[0])
     if [int(cell) for cell in cells] != list(range(start, start + len(cells))):

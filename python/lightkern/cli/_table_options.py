@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from lightkern._checks import check_integer, check_number
+from lightkern.cli._output import check_plot_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--top", type=int, default=20, metavar="N", help="how many lines to print (default: 20)")
     add("--ignore", **MANY, metavar="COL", help="columns to leave out")
     add("--sample", type=int, metavar="N", help="use at most N rows of a table, drawn at random")
-    add("--random-state", type=int, default=0, metavar="SEED", help="seeds the features and --sample")
-    add("--n-threads", type=int, metavar="N", help="default: all cores")
+    add("--random-state", type=int, default=0, metavar="N", help="seeds the features and --sample")
+    add("--n-threads", type=int, metavar="N", help="default: every usable core")
 
     add = parser.add_argument_group("reading the file (found by themselves unless given)").add_argument
     add("--names", **MANY, metavar="NAME", help="names for the columns, in place of any header")
@@ -40,8 +41,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def check(arguments: argparse.Namespace) -> None:
     """Refuse bad options before any work is done."""
-    from lightkern.cli._table_report import check_plot_path
-
     check_number("--alpha", arguments.alpha, above=0, below=1)
     check_integer("--top", arguments.top)
     check_integer("--random-state", arguments.random_state, 0)
@@ -71,6 +70,8 @@ def read_columns(
     """The given columns, checked for infinities, and cut down to --sample."""
     import numpy as np
 
+    from lightkern.cli._table_cells import CORRECT_IT
+
     frame = table.read(
         columns, missing=arguments.missing, decimal=arguments.decimal, date_order=arguments.date_order
     )
@@ -78,8 +79,10 @@ def read_columns(
         if len(infinite := np.flatnonzero(column.isin([np.inf, -np.inf]))):
             raise ValueError(
                 f"{table.name}, row {table.row_number(infinite[0])}, column {name!r}: an infinite value; "
-                "correct it, list it under --missing, or --ignore the column"
+                f"{CORRECT_IT}"
             )
+    # In nanoseconds, a span of three centuries would overflow.
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("datetime"), "datetime64[us]"))
     if arguments.sample is not None and arguments.sample < len(frame):
         rows = np.random.default_rng(seed).choice(len(frame), arguments.sample, replace=False)
         return frame.iloc[np.sort(rows)]

@@ -1,20 +1,20 @@
-"""lightkern train"""
+"""`lightkern train`: a new model, or a fine-tuned one."""
 
 import argparse
 import inspect
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
 from lightkern._text import STANDARD_INPUT
-from lightkern.cli._model_options import add_decoding, add_threads, auto_or_integer, auto_or_number
+from lightkern.cli._model_options import add_decoding, add_threads, auto_or
+from lightkern.cli._output import note
 from lightkern.lightrnn._model import LightRNN
 from lightkern.lightrnn._storage import check_writable
 from lightkern.lightrnn._tokenizers import KINDS
 
-_INTEGER: dict[str, Any] = {"type": auto_or_integer, "metavar": "N"}
-_NUMBER: dict[str, Any] = {"type": auto_or_number, "metavar": "X"}
+_INTEGER: dict[str, Any] = {"type": auto_or(int), "metavar": "N"}
+_NUMBER: dict[str, Any] = {"type": auto_or(float), "metavar": "X"}
 _SWITCH: dict[str, Any] = {"action": "store_true"}
 _YES_OR_NO: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
 
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "text", nargs="+", metavar="TEXT", help="files with a sentence a line; - is standard input"
     )
-    parser.add_argument("--output", "-o", required=True, metavar="MODEL", help="the model file to write")
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the model file to write")
     parser.add_argument("--valid", metavar="TEXT", help="held-out text; the model that is best on it is kept")
     parser.add_argument("--resume", action="store_true", help="go on from the checkpoint of the same command")
     parser.add_argument("--checkpoint", metavar="FILE", help="default: MODEL.checkpoint")
@@ -66,8 +66,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     defaults = inspect.signature(LightRNN).parameters
     for name, (kind, meaning) in _MODEL_FLAGS.items():
         default = defaults[name].default
-        note = f" (default: {default})" if default or name == "random_state" else ""
-        group.add_argument(_flag(name), default=argparse.SUPPRESS, help=meaning + note, **kind)
+        usual = f" (default: {default})" if default or name == "random_state" else ""
+        group.add_argument(_flag(name), default=argparse.SUPPRESS, help=meaning + usual, **kind)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -92,7 +92,7 @@ def run(arguments: argparse.Namespace) -> None:
     except KeyboardInterrupt:
         if model._result is not untrained:
             model.save(arguments.output, quantize=arguments.quantize)
-            _note(f"stopped; the best model so far is in {arguments.output}, and --resume goes on")
+            note(f"stopped; the best model so far is in {arguments.output}, and --resume goes on")
         raise
     model.save(arguments.output, quantize=arguments.quantize)
     print(_summary(model, arguments.output))
@@ -135,7 +135,3 @@ def _summary(model: LightRNN, output: str) -> str:
 
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
-
-
-def _note(message: str) -> None:
-    print(f"lightkern: {message}", file=sys.stderr)

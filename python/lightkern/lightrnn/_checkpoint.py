@@ -8,10 +8,20 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from lightkern._checks import check_integer, check_number
 from lightkern._text import FilePath
+from lightkern.lightrnn._corpus import TokenStream
+from lightkern.lightrnn._file_checks import blaming, check_fields, check_history
+from lightkern.lightrnn._network import MAX_WEIGHT, Network, is_within
+from lightkern.lightrnn._recipe import Recipe, require_room
+from lightkern.lightrnn._run_state import Record, RunState
 from lightkern.lightrnn._storage import read_tensors, write_tensors
+
+_LARGEST_NUMBER = 2**60
+_WEIGHTS = ("weights", "average", "best_weights")
 
 
 class Checkpoint:
@@ -24,12 +34,14 @@ class Checkpoint:
     def __init__(
         self,
         path: FilePath,
+        text: TokenStream,
         *,
         resume: bool,
         settings: Mapping[str, Any],
         inputs: Mapping[str, str | None],
     ) -> None:
         self._path = os.fspath(path)
+        self._text = text
         self._resume = resume
         self._run = json.loads(json.dumps({"settings": settings, "inputs": inputs}))
 
@@ -41,13 +53,24 @@ class Checkpoint:
             warnings.warn(f"there is no checkpoint {self._path}, so training starts afresh", stacklevel=2)
             return None
         tensors, content = read_tensors(self._path)
-        if content.get("kind") != "checkpoint":
+        if content.get("kind") == "model":
             raise ValueError(f"{self._path} is a model, not a checkpoint; to train a model on, use fine_tune")
-        if differences := self._differences(content):
+        with blaming(self._path, "checkpoint"):
+            differences = self._differences(content)
+        if differences:
             raise ValueError(
                 f"cannot resume from {self._path}: {'; '.join(differences)}. "
                 "Repeat the first run's arguments, or start afresh without resume"
             )
+        with blaming(self._path, "checkpoint"):
+            recipe = Recipe.from_dict(content["state"]["recipe"])
+            _check_state(recipe, Record(**content["state"]["record"]), tensors, self._text)
+        require_room(recipe, 1)
+        with blaming(self._path, "checkpoint"):
+            # The native trainer checks the other arrays, and the native model the best table.
+            trial = RunState.restore(tensors, content["state"], self._text, 1)
+            if best := trial.best:
+                Network.from_named(best.shape, best.table, best.named_weights())
         return tensors, content["state"]
 
     def save(self, tensors: Mapping[str, NDArray[Any]], state: Mapping[str, Any]) -> None:
@@ -65,3 +88,29 @@ class Checkpoint:
             for name, fingerprint in self._run["inputs"].items()
             if saved["inputs"].get(name) != fingerprint
         ]
+
+
+def _check_state(
+    recipe: Recipe, record: Record, tensors: Mapping[str, NDArray[Any]], text: TokenStream
+) -> None:
+    shape, step, n_tokens = recipe.shape, recipe.step, len(text.ids)
+    for part in (recipe, step, record):
+        check_fields(part, _LARGEST_NUMBER)
+    for name in ("epochs", "steps_per_epoch"):
+        check_integer(name, getattr(recipe, name))
+    check_integer("segment_length", step.segment_length, 1, n_tokens)
+    check_integer("the batch's size", step.n_lanes * step.n_steps, 1, 4 * n_tokens)
+    for name in ("input_dropout", "hidden_dropout", "recurrent_dropout", "beta2", "average_rate"):
+        check_number(name, getattr(step, name), at_most=1)
+    if shape.n_words != len(text.counts):
+        raise ValueError("its vocabulary has another size than the text's")
+    if check_history(record.history)[0]["event"] != "start":
+        raise ValueError("its history has no start")
+    table, flat = ((shape.n_rows, shape.n_columns), np.int32), ((shape.n_parameters,), np.float32)
+    forms: dict[str, object] = {"table": table, "best_table": table, "counters": ((2,), np.int64)}
+    forms |= dict.fromkeys(_WEIGHTS, flat)
+    for name, array in tensors.items():
+        if name in forms and (array.shape, array.dtype) != forms[name]:
+            raise ValueError(f"its array {name!r} has the wrong shape or type")
+        if not is_within(array, MAX_WEIGHT if name in _WEIGHTS else _LARGEST_NUMBER):
+            raise ValueError(f"its array {name!r} holds a number that is out of range")

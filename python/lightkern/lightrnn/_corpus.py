@@ -17,13 +17,8 @@ from numpy.typing import NDArray
 from lightkern._native import core
 from lightkern._text import FilePath, read_line_batches
 from lightkern.lightrnn._sources import Corpus, Reader, describe
-from lightkern.lightrnn._tokenizers import END, UNKNOWN
-from lightkern.lightrnn._vocabulary import (
-    UNKNOWN_ID,
-    Vocabulary,
-    encode_words,
-    most_frequent,
-)
+from lightkern.lightrnn._tokenizers import END, UNKNOWN, is_collection
+from lightkern.lightrnn._vocabulary import UNKNOWN_ID, Vocabulary, encode_words, most_frequent
 
 _CHUNK_BYTES = 1 << 22
 # Thai, Lao, Myanmar, Khmer, kana and Han, in a run longer than their words are.
@@ -109,9 +104,9 @@ def _clean(words: FilePath | Iterable[str], reader: Reader) -> list[str]:
     if isinstance(words, str | os.PathLike):
         batches = read_line_batches(words, encoding=reader.encoding, errors=reader.errors)
         words = [word for lines in batches for line in lines for word in line.split()]
-    elif not isinstance(words, Iterable):
+    elif not is_collection(words):
         raise TypeError(f"vocabulary must be a path or an iterable of words; got {type(words).__name__}")
-    cleaned = reader.tokenizer.words(words)
+    cleaned = reader.tokenizer.words(list(words))
     if not cleaned:
         raise ValueError("vocabulary holds no words; pass None to take them from the text")
     return cleaned

@@ -8,19 +8,21 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from lightkern._checks import check_integer, check_number, resolve_threads
-from lightkern._text import FilePath
+from lightkern._checks import check_integer, check_number, require_memory, resolve_threads
+from lightkern._text import FilePath, check_flag
 from lightkern.lightrnn import _training
 from lightkern.lightrnn._checkpoint import Checkpoint
 from lightkern.lightrnn._corpus import TokenStream, read_corpus, read_training_corpus
 from lightkern.lightrnn._network import Network
-from lightkern.lightrnn._recipe import Settings
+from lightkern.lightrnn._recipe import Settings, choose_shape
 from lightkern.lightrnn._sources import Corpus, Reader
 from lightkern.lightrnn._storage import check_writable
 from lightkern.lightrnn._trained import Trained
-from lightkern.lightrnn._vocabulary import Vocabulary
+from lightkern.lightrnn._vocabulary import N_MARKS, Vocabulary
 
 Keep = Callable[[Trained], None]
+
+_COPIES_IN_TRAINING = 12  # of the weights, at the least
 
 
 class Run:
@@ -36,15 +38,18 @@ class Run:
         n_threads: int | None,
         progress: bool | str,
     ) -> None:
+        self._resume = check_flag("resume", resume)
         if checkpoint is not None:
             check_writable(checkpoint)
         elif resume:
             raise ValueError("resume=True needs checkpoint=, the file that the first run saved to")
         self._arguments = arguments
+        self._settings = Settings(
+            **{field.name: arguments[field.name] for field in dataclasses.fields(Settings)}
+        )
         self._max_steps = None if max_steps is None else check_integer("max_steps", max_steps)
         self._max_minutes = None if max_minutes is None else check_number("max_minutes", max_minutes, above=0)
         self._checkpoint_path = checkpoint
-        self._resume = resume
         self._n_threads = resolve_threads(n_threads)
         self._progress = _someone_is_watching() if progress == "auto" else bool(progress)
 
@@ -57,6 +62,13 @@ class Run:
         keep: Keep,
     ) -> None:
         """Choose a vocabulary, unless `words` gives it, and train a new network."""
+        # Reading may take minutes, and an LSTM that is too large for any text can be refused before it.
+        smallest = choose_shape(self._settings, N_MARKS, 1)
+        require_memory(
+            4 * _COPIES_IN_TRAINING * smallest.n_parameters,
+            "training this model",
+            "lower hidden_size, embedding_size or num_layers",
+        )
         limits = {name: self._arguments[name] for name in ("min_count", "max_vocabulary")}
         vocabulary, stream = read_training_corpus(train, reader, words=words, **limits)
         self._train(stream, valid, reader, vocabulary, None, keep)
@@ -81,11 +93,8 @@ class Run:
             keep(Trained(network, vocabulary, reader.tokenizer, [dict(record) for record in history]))
 
         held_out = None if valid is None else read_corpus(valid, reader, vocabulary, "validation")
-        settings = Settings(
-            **{field.name: self._arguments[field.name] for field in dataclasses.fields(Settings)}
-        )
         network, history = _training.train(
-            settings,
+            self._settings,
             train,
             held_out,
             words=vocabulary.words,
@@ -110,7 +119,9 @@ class Run:
             # Not its weights: an interrupted fine_tune has changed those, and must still resume.
             "starting model": None if start is None else hashlib.sha256(start.table.tobytes()).hexdigest(),
         }
-        return Checkpoint(self._checkpoint_path, resume=self._resume, settings=self._arguments, inputs=inputs)
+        return Checkpoint(
+            self._checkpoint_path, train, resume=self._resume, settings=self._arguments, inputs=inputs
+        )
 
 
 def _someone_is_watching() -> bool:

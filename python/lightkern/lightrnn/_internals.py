@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lightkern.lightrnn._network import Network
-from lightkern.lightrnn._tokenizers import END, Sentence
+from lightkern.lightrnn._tokenizers import END, Sentence, is_collection
 from lightkern.lightrnn._trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -85,6 +85,8 @@ class Internals(TrainedModel):
         """
         if isinstance(words, str):
             return self.word_vectors([words]).ravel()
+        if not is_collection(words):
+            raise TypeError(f"words must be a string or a list of strings, not {words!r:.80}")
         return self._trained.network.word_vectors(self._word_ids(words))
 
     def get_weights(self) -> dict[str, NDArray[np.float32]]:
@@ -123,13 +125,12 @@ class Internals(TrainedModel):
         True
         """
         trained = self._trained
-        if isinstance(sentences, str):
+        if not is_collection(sentences) or hasattr(sentences, "columns"):
             raise TypeError("loss_and_gradients takes a list of sentences; put a single one in a list")
         words = [word for sentence in sentences for word in (*trained.tokenizer.words(sentence), END)]
         if not words:
             raise ValueError("loss_and_gradients needs at least one sentence")
-        ids = trained.vocabulary.ids(words)
-        return trained.network.loss_and_gradients(ids)
+        return trained.network.loss_and_gradients(trained.vocabulary.ids(words))
 
     def _word_ids(self, words: Iterable[str]) -> NDArray[np.int32]:
         trained = self._trained

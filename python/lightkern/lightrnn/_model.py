@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
-from lightkern._checks import check_integer, resolve_threads
+from lightkern._checks import check_integer, is_word, resolve_threads
+from lightkern._text import check_flag
+from lightkern.lightrnn._file_checks import blaming
 from lightkern.lightrnn._internals import Internals
 from lightkern.lightrnn._model_file import read_model, write_model
 from lightkern.lightrnn._prediction import Prediction
@@ -139,8 +140,8 @@ class LightRNN(Scoring, Prediction, Internals):
         With `valid`, the model that is best on it is kept; without, the last. After Ctrl-C the
         model holds the best so far. `vocabulary`, a list or a file of words, overrides `min_count`
         and `max_vocabulary`. Training saves itself to `checkpoint` as it goes, and `resume=True` goes
-        on from there to the model that an unbroken run gives. `encoding` and `errors` are as in
-        `open`; UTF-8, and UTF-16 with its mark, need neither.
+        on from there to the model that an unbroken run gives. UTF-8, and UTF-16 with its mark,
+        need no `encoding`. `errors` is "strict", "replace" or "ignore", as in `open`.
 
         >>> import lightkern as lk
         >>> model = lk.LightRNN(16, epochs=2).fit(["a b", "b a"], valid=["a c"])
@@ -209,10 +210,8 @@ class LightRNN(Scoring, Prediction, Internals):
         """
         resolve_threads(n_threads)
         trained, arguments = read_model(path)
-        try:
+        with blaming(path, "model"):
             model = cls(**arguments, n_threads=n_threads)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{os.fspath(path)} is not a valid lightkern model: {error}") from None
         model._keep(trained)
         return model
 
@@ -225,13 +224,13 @@ class LightRNN(Scoring, Prediction, Internals):
     def _arguments(self, **overrides: Any) -> dict[str, Any]:
         """Check every argument, and return those that decide the model as JSON's own types."""
         resolve_threads(self.n_threads)
-        if self.progress not in ("auto", True, False):
-            raise ValueError(f"progress must be 'auto', True or False, not {self.progress!r}")
+        if not is_word(self.progress, "auto"):
+            check_flag("progress, if not 'auto',", self.progress)
         training = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
         text = dataclasses.asdict(self._tokenizer())
         text["tokenizer"] = text.pop("kind")
         text["min_count"], text["max_vocabulary"] = self.min_count, self.max_vocabulary
-        if self.min_count != "auto":
+        if not is_word(self.min_count, "auto"):
             text["min_count"] = check_integer("min_count", self.min_count)
         if self.max_vocabulary is not None:
             text["max_vocabulary"] = check_integer("max_vocabulary", self.max_vocabulary, N_MARKS + 1)

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lightkern._checks import check_choice
-from lightkern.lightrnn._network import Network, Shape
-from lightkern.lightrnn._storage import read_tensors, write_tensors
+from lightkern._checks import check_choice, require_memory
+from lightkern.lightrnn._file_checks import blaming, check_history
+from lightkern.lightrnn._network import EMPTY, Network, Shape
+from lightkern.lightrnn._storage import TOO_LARGE, read_tensors, write_tensors
 from lightkern.lightrnn._tokenizers import Tokenizer
 from lightkern.lightrnn._trained import Trained
 from lightkern.lightrnn._vocabulary import Vocabulary
@@ -37,7 +38,7 @@ def write_model(path: FilePath, trained: Trained, arguments: Mapping[str, Any], 
         "table": table[n_dedicated:],
     }
     for name, weights in trained.network.named_weights().items():
-        if quantize and weights.ndim == 2 and weights.size:
+        if quantize and weights.ndim == 2:
             tensors[name], tensors[name + _SCALE] = _to_int8(weights)
         else:
             tensors[name] = weights
@@ -56,28 +57,33 @@ def read_model(path: FilePath) -> tuple[Trained, dict[str, Any]]:
     tensors, content = read_tensors(path)
     if content.get("kind") == "checkpoint":
         raise ValueError(f"{os.fspath(path)} is a training checkpoint, not a model: resume training from it")
-    try:
+    with blaming(path, "model"):
+        if content["kind"] != "model":
+            raise ValueError(f"its kind is {content['kind']!r}")
+        shape, tokenizer = Shape(**content["shape"]), Tokenizer(**content["tokenizer"])
+        history, arguments = check_history(content["history"]), dict(content["arguments"])
         vocabulary = Vocabulary.from_bytes(tensors.pop("vocabulary").tobytes())
-        table = _whole_table(tensors.pop("dedicated"), tensors.pop("table"), len(vocabulary))
+        dedicated, shared = tensors.pop("dedicated"), tensors.pop("table")
+        _check_table(dedicated, shared, shape, len(vocabulary))
         weights = {name: _to_float(name, tensors) for name in tensors if not name.endswith(_SCALE)}
-        network = Network.from_named(Shape(**content["shape"]), table, weights)
-        history = [dict(record) for record in content["history"]]
-        trained = Trained(network, vocabulary, Tokenizer(**content["tokenizer"]), history)
-        return trained, dict(content["arguments"])
-    except (ValueError, TypeError, KeyError, OverflowError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{os.fspath(path)} is not a valid lightkern model: {cause}") from None
+        shape.check_weights(weights)
+    # The file leaves out the empty cells of dedicated rows, and each symbol's product with the first layer.
+    n_derived = 3 * shape.n_rows * shape.n_columns + 4 * shape.hidden_size * (shape.n_rows + shape.n_columns)
+    require_memory(4 * (3 * shape.n_parameters + n_derived), f"the model in {os.fspath(path)}", TOO_LARGE)
+    with blaming(path, "model"):
+        own_rows = np.pad(dedicated[:, None], [(0, 0), (0, shape.n_columns - 1)], constant_values=EMPTY)
+        network = Network.from_named(shape, np.vstack([own_rows, shared]), weights)
+    return Trained(network, vocabulary, tokenizer, history), arguments
 
 
-def _whole_table(dedicated: NDArray[Any], shared: NDArray[Any], n_words: int) -> NDArray[Any]:
-    """Give each dedicated word back its row, whose empty cells the file leaves out."""
-    if dedicated.ndim != 1 or shared.ndim != 2 or len(dedicated) + np.count_nonzero(shared >= 0) != n_words:
-        raise ValueError("its table does not fit its vocabulary")
-    if not 1 <= shared.shape[1] <= 4 * math.sqrt(n_words):
-        raise ValueError(f"its table claims {shared.shape[1]:,} columns for {n_words:,} words")
-    return np.vstack(
-        [np.pad(dedicated[:, None], [(0, 0), (0, shared.shape[1] - 1)], constant_values=-1), shared]
-    )
+def _check_table(dedicated: NDArray[Any], shared: NDArray[Any], shape: Shape, n_words: int) -> None:
+    expected = (shape.n_dedicated,), (shape.n_rows - shape.n_dedicated, shape.n_columns)
+    if (dedicated.shape, shared.shape) != expected or n_words != shape.n_words:
+        raise ValueError("its table or its vocabulary has another size than its header gives")
+    if not dedicated.dtype == shared.dtype == np.int32:
+        raise ValueError("its table must hold 32-bit integers")
+    if shape.n_columns > 4 * math.sqrt(n_words):
+        raise ValueError(f"its table claims {shape.n_columns:,} columns for {n_words:,} words")
 
 
 def _to_int8(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
@@ -93,4 +99,5 @@ def _to_float(name: str, tensors: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
     scale = tensors[name + _SCALE]
     if stored.ndim != 2 or scale.shape != stored.shape[:1]:
         raise ValueError(f"{name} needs one scale for each row")
-    return np.asarray(stored * scale[:, None])
+    with np.errstate(all="ignore"):  # A weight that is not finite is refused with the others.
+        return np.asarray(stored * scale[:, None])

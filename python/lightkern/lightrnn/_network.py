@@ -10,12 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lightkern._checks import check_integer
+from lightkern._checks import require_memory
 from lightkern._native import core
+from lightkern.lightrnn._file_checks import check_fields
+from lightkern.lightrnn._vocabulary import END_ID
 
 EMPTY = -1
 # Far above any trained weight, and low enough that no logit comes near an empty cell's mask.
 MAX_WEIGHT = 1e6
+
+
+def is_within(array: NDArray[Any], limit: float) -> bool:
+    """Whether an array holds only real numbers within ±limit. `abs` would overflow on the lowest integer."""
+    return array.dtype.kind in "fiu" and -limit <= float(array.min()) and float(array.max()) <= limit
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,12 +40,7 @@ class Shape:
     word_bias: bool
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if field.type == "int":
-                check_integer(field.name, value, 0, 2**31 - 1)
-            elif not isinstance(value, bool):
-                raise ValueError(f"{field.name} must be true or false, not {value!r}")
+        check_fields(self, 2**31 - 1)
 
     @property
     def n_parameters(self) -> int:
@@ -49,6 +51,27 @@ class Shape:
             name: (rows,) if name.endswith("bias") else (rows, columns)
             for name, (_, rows, columns) in core.lightrnn.layout(self).items()
         }
+
+    def check_weights(self, weights: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        """Return the weights as arrays, if their names, shapes and values suit this network."""
+        shapes = self.weight_shapes()
+        if set(weights) != set(shapes):
+            missing, unknown = shapes.keys() - set(weights), map(str, set(weights) - shapes.keys())
+            raise ValueError(
+                "the weights must be those of get_weights(); "
+                f"missing {sorted(missing)}, unknown {sorted(unknown)}"
+            )
+        arrays = {}
+        for name, shape in shapes.items():
+            try:
+                array = arrays[name] = np.asarray(weights[name])
+            except (ValueError, TypeError, RuntimeError) as error:
+                raise ValueError(f"the weights {name!r} are not an array: {error}") from None
+            if array.shape != shape:
+                raise ValueError(f"the weights {name!r} must have shape {shape}, not {array.shape}")
+            if np.ma.is_masked(weights[name]) or not is_within(array, MAX_WEIGHT):
+                raise ValueError(f"the weights {name!r} must be finite numbers within ±{MAX_WEIGHT:g}")
+        return arrays
 
     def split(self, flat: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
         """Named views of a flat buffer of weights or gradients."""
@@ -74,25 +97,9 @@ class Network:
         return Network, (self.shape, self.table, self.weights)
 
     @classmethod
-    def from_named(cls, shape: Shape, table: NDArray[Any], weights: Mapping[str, ArrayLike]) -> Network:
+    def from_named(cls, shape: Shape, table: NDArray[np.int32], weights: Mapping[str, ArrayLike]) -> Network:
         """Check and copy arrays that come from a user or a file."""
-        shapes = shape.weight_shapes()
-        if set(weights) != set(shapes):
-            missing, unknown = (
-                sorted(set(shapes) - set(weights)),
-                sorted(map(str, set(weights) - set(shapes))),
-            )
-            raise ValueError(
-                f"the weights must be those of get_weights(); missing {missing}, unknown {unknown}"
-            )
-        arrays = {name: np.asarray(weights[name]) for name in shapes}
-        for name, array in arrays.items():
-            if array.shape != shapes[name]:
-                raise ValueError(f"the weights {name!r} must have shape {shapes[name]}, not {array.shape}")
-            if array.dtype.kind not in "fiu" or not float(np.abs(array).max()) <= MAX_WEIGHT:
-                raise ValueError(f"the weights {name!r} must be finite numbers within ±{MAX_WEIGHT:g}")
-        if table.dtype != np.int32:
-            raise ValueError(f"the word table must hold 32-bit integers, not {table.dtype}")
+        arrays = shape.check_weights(weights)
         flat = np.empty(shape.n_parameters, np.float32)
         for name, view in shape.split(flat).items():
             view[...] = arrays[name]
@@ -128,5 +135,15 @@ class Network:
 
     def loss_and_gradients(self, ids: NDArray[np.int32]) -> tuple[float, dict[str, NDArray[np.float32]]]:
         """The summed loss of the lines in `ids`, each from the start state, and its gradient."""
+        shape, longest = self.shape, int(np.diff(np.flatnonzero(ids == END_ID), prepend=-1).max())
+        floats_a_symbol = shape.hidden_size * (7 * shape.n_layers + 2) + 2 * shape.embedding_size + 8
+        require_memory(
+            4 * (3 * shape.n_parameters + 2 * longest * floats_a_symbol),
+            f"the gradient through a sentence of {longest - 1:,} words",
+            "split it into shorter sentences",
+        )
         gradient = np.zeros_like(self.weights)
-        return self.native.add_gradient(ids, gradient), self.shape.split(gradient)
+        loss = self.native.add_gradient(ids, gradient)
+        if not np.isfinite(gradient).all():
+            raise ValueError("the gradient overflows float32; use smaller weights or shorter sentences")
+        return loss, shape.split(gradient)

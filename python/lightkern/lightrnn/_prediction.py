@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lightkern._arrays import RandomSeed, make_generator
 from lightkern._checks import check_integer, check_number
+from lightkern._text import check_flag
 from lightkern.lightrnn._tokenizers import Sentence
 from lightkern.lightrnn._trained import TrainedModel
 from lightkern.lightrnn._vocabulary import N_MARKS, UNKNOWN_ID
@@ -53,7 +55,7 @@ class Prediction(TrainedModel):
         allowed = np.full(len(vocabulary), not starts_with)
         if starts_with:
             allowed[vocabulary.starting_with(trained.tokenizer.normalize(starts_with))] = True
-        if skip_special:
+        if check_flag("skip_special", skip_special):
             allowed[:N_MARKS] = False
         best = trained.predictor.top_words(trained.state_after(prefix), k, allowed)
         return [(vocabulary.words[word], math.exp(log_probability)) for word, log_probability in best]
@@ -65,7 +67,7 @@ class Prediction(TrainedModel):
         max_words: int = 50,
         temperature: float = 1.0,
         skip_unknown: bool = False,
-        random_state: int | np.random.Generator | None = None,
+        random_state: RandomSeed = None,
     ) -> str:
         """Sample the words that follow `prefix`, up to the sentence's end or `max_words`.
 
@@ -79,9 +81,7 @@ class Prediction(TrainedModel):
         trained = self._trained
         max_words = check_integer("max_words", max_words, 0)
         temperature = check_number("temperature", temperature, at_least=0)
-        if isinstance(random_state, int | float | str):
-            check_integer("random_state", random_state, 0, 2**128)
-        seed = int(np.random.default_rng(random_state).integers(2**63))
-        banned = UNKNOWN_ID if skip_unknown else -1
+        seed = int(make_generator(random_state).integers(2**63))
+        banned = UNKNOWN_ID if check_flag("skip_unknown", skip_unknown) else -1
         ids = trained.predictor.generate(trained.state_after(prefix), max_words, temperature, banned, seed)
         return trained.tokenizer.join(trained.vocabulary.words[word] for word in ids)

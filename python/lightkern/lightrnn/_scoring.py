@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lightkern._checks import check_choice, check_number, resolve_threads
+from lightkern.lightrnn._evaluation import EvaluationResult
 from lightkern.lightrnn._sources import Corpus, Reader
 from lightkern.lightrnn._tokenizers import END, UNKNOWN, Sentence
 from lightkern.lightrnn._trained import State, TrainedModel
@@ -23,16 +24,6 @@ if TYPE_CHECKING:
 _UNKNOWN_PENALTY = 6.0
 _BATCH_WORDS = 1 << 17
 _LN_10 = math.log(10)
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """What `LightRNN.evaluate` returns. `n_tokens` counts one end mark a line."""
-
-    perplexity: float
-    perplexity_excluding_unknown: float
-    n_tokens: int
-    n_unknown: int
 
 
 @dataclass(frozen=True)
@@ -74,7 +65,7 @@ class Scoring(TrainedModel):
 
     def evaluate(
         self, corpus: Corpus, *, context: str = "running", encoding: str | None = None, errors: str = "strict"
-    ) -> Evaluation:
+    ) -> EvaluationResult:
         """Measure perplexity on a corpus, with no penalty for unknown words.
 
         With `context="running"` the state crosses lines, as in published figures. With "sentence"
@@ -96,7 +87,7 @@ class Scoring(TrainedModel):
         total = float(losses.sum(dtype=np.float64))
         known = float(losses.sum(dtype=np.float64, where=stream.ids != UNKNOWN_ID))
         n_tokens = len(stream.ids)
-        return Evaluation(
+        return EvaluationResult(
             perplexity=perplexity_from(total / n_tokens),
             perplexity_excluding_unknown=perplexity_from(known / (n_tokens - stream.n_unknown)),
             n_tokens=n_tokens,

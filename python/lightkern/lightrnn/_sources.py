@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from lightkern._text import FilePath, display_name, read_blocks
-from lightkern.lightrnn._tokenizers import END, Sentence, Tokenizer
+from lightkern._text import FilePath, check_decoding, display_name, read_blocks
+from lightkern.lightrnn._tokenizers import END, Sentence, Tokenizer, is_collection
 
 Corpus = FilePath | Iterable[Sentence | os.PathLike[str]]
 
@@ -28,6 +28,9 @@ class Reader:
     tokenizer: Tokenizer
     encoding: str | None = None
     errors: str = "strict"
+
+    def __post_init__(self) -> None:
+        check_decoding(self.encoding, self.errors)
 
     def word_blocks(self, corpus: Corpus) -> Iterator[list[str]]:
         """The words of `corpus`, with an end mark after each line. It is read only once."""
@@ -123,7 +126,7 @@ def _items(corpus: Corpus) -> Iterator[Sentence | _File]:
     if isinstance(corpus, str | os.PathLike):
         yield _File(corpus)
         return
-    if isinstance(corpus, bytes | Mapping) or not isinstance(corpus, Iterable):
+    if isinstance(corpus, Mapping) or not is_collection(corpus):
         raise TypeError(
             "a corpus must be a path, a list of Path objects or an iterable of sentences; "
             f"got {type(corpus).__name__}"

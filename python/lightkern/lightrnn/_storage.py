@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import stat
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -13,14 +14,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import safetensors.numpy
 
+from lightkern._checks import check_integer, require_memory
+from lightkern._text import FilePath, check_path
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from lightkern._text import FilePath
-
 FORMAT_VERSION = 1
+TOO_LARGE = "use a machine with more memory, or a smaller model"
 _KEY = "lightkern"
 _BLANK_CHECKSUM = "0" * 64
+_CHECKSUM = re.compile("[0-9a-f]{64}")
 _LENGTH_BYTES = 8
 _MAX_HEADER_BYTES = 100_000_000  # The limit of safetensors itself.
 
@@ -36,7 +40,7 @@ def write_tensors(path: FilePath, tensors: Mapping[str, NDArray[Any]], metadata:
 
 def read_tensors(path: FilePath) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     """The arrays and metadata that `write_tensors` was given, or a ValueError that says why not."""
-    name = os.fspath(path)
+    name = check_path(path)
     if os.path.isdir(name):
         raise IsADirectoryError(f"{name} is a folder, not a lightkern model file")
     with open(name, "rb") as file:
@@ -48,6 +52,7 @@ def read_tensors(path: FilePath) -> tuple[dict[str, NDArray[Any]], dict[str, Any
         if len(data) < _LENGTH_BYTES + header_bytes:
             raise ValueError(f"{name} is cut short, or is not a lightkern model file")
         envelope = _envelope(data[_LENGTH_BYTES:], name)
+        require_memory(3 * os.fstat(file.fileno()).st_size, f"reading {name}", TOO_LARGE)
         data += file.read()
     checksum = envelope["sha256"]
     blank = data.replace(checksum.encode(), _BLANK_CHECKSUM.encode(), 1)
@@ -55,13 +60,14 @@ def read_tensors(path: FilePath) -> tuple[dict[str, NDArray[Any]], dict[str, Any
         raise ValueError(f"{name} is damaged or cut short (its checksum differs): copy it again")
     try:
         return safetensors.numpy.load(data), envelope["content"]
-    except (safetensors.SafetensorError, KeyError) as error:
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise ValueError(f"{name} is damaged: {error}") from None
 
 
 def check_writable(path: FilePath) -> None:
     """Raise now what saving to `path` would raise after hours of training."""
-    name, target = os.fspath(path), os.path.realpath(path)
+    name = check_path(path)
+    target = os.path.realpath(name)
     folder = os.path.dirname(target)
     if os.path.isdir(target) or name.endswith(os.sep):
         raise IsADirectoryError(f"cannot write {name}: it is a folder; name a file in it")
@@ -77,9 +83,11 @@ def _envelope(header: bytes, name: str) -> dict[str, Any]:
     try:
         envelope: dict[str, Any] = json.loads(json.loads(header)["__metadata__"][_KEY])
         version = envelope["version"]
-        if not (isinstance(envelope["sha256"], str) and isinstance(envelope["content"], dict)):
+        is_newer = check_integer("version", version) > FORMAT_VERSION
+        if not (
+            is_newer or (_CHECKSUM.fullmatch(envelope["sha256"]) and isinstance(envelope["content"], dict))
+        ):
             raise TypeError
-        is_newer = version > FORMAT_VERSION
     except (ValueError, KeyError, TypeError, RecursionError):
         raise ValueError(f"{name} is not a lightkern model file, or is damaged") from None
     if is_newer:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import functools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+
+from lightkern._checks import check_choice
+from lightkern._text import check_flag
 
 START = "<s>"
 END = "</s>"
@@ -32,12 +35,9 @@ class Tokenizer:
     keep_blank_lines: bool = False
 
     def __post_init__(self) -> None:
-        if self.kind not in KINDS:
-            raise ValueError(f"tokenizer must be one of {', '.join(KINDS)}; got {self.kind!r}")
+        check_choice("tokenizer", self.kind, KINDS)
         for name in ("lowercase", "split_sentences", "keep_blank_lines"):
-            if getattr(self, name) not in (True, False):
-                raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}")
-            object.__setattr__(self, name, bool(getattr(self, name)))
+            object.__setattr__(self, name, check_flag(name, getattr(self, name)))
 
     def normalize(self, text: str) -> str:
         """The one spelling of `text` that the vocabulary uses."""
@@ -73,7 +73,7 @@ class Tokenizer:
         return _word_pattern(self.kind).findall(text)
 
     def _listed_sentences(self, tokens: Iterable[str]) -> list[list[str]]:
-        if isinstance(tokens, bytes) or not isinstance(tokens, Iterable):
+        if isinstance(tokens, Mapping | Set) or not is_collection(tokens):
             raise TypeError(f"a sentence must be a string or a list of strings; got {tokens!r:.80}")
         sentences: list[list[str]] = [[]]
         for token in tokens:
@@ -87,6 +87,12 @@ class Tokenizer:
             elif token != START and (word := self.normalize(token)):
                 sentences[-1].append(word)
         return sentences
+
+
+def is_collection(value: object) -> bool:
+    """Whether `value` has items to go through. A string or a NumPy scalar array only seems to."""
+    is_single = isinstance(value, str | bytes | bytearray) or getattr(value, "ndim", 1) == 0
+    return isinstance(value, Iterable) and not is_single
 
 
 def _join_sentences(sentences: Iterable[list[str]]) -> list[str]:

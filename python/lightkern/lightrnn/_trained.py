@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lightkern._native import core
+from lightkern._text import check_flag
 from lightkern.lightrnn._network import Network
 from lightkern.lightrnn._tokenizers import Sentence, Tokenizer
 from lightkern.lightrnn._vocabulary import UNKNOWN_ID, Vocabulary
@@ -18,7 +19,14 @@ class NotTrainedError(ValueError, AttributeError):
 
 
 class State:
-    """What a model remembers of a sentence so far. Its value never changes; it hashes and pickles."""
+    """What a model remembers of a sentence so far. Its value never changes; it hashes and pickles.
+
+    Only `LightRNN.start_state` and `LightRNN.advance` make one.
+
+    >>> import lightkern as lk
+    >>> isinstance(lk.LightRNN(8, epochs=1).fit(["a b"]).start_state(), lk.State)
+    True
+    """
 
     __slots__ = ("_forecast", "_owner", "_values")
 
@@ -62,7 +70,7 @@ class Trained:
     def state_after(self, prefix: Sentence, bos: bool = True) -> bytes:
         """The native state once `prefix` has been read."""
         ids = self.vocabulary.ids(self.tokenizer.words(prefix)).tolist()
-        return self.predictor.read(ids if bos else [UNKNOWN_ID, *ids])
+        return self.predictor.read(ids if check_flag("bos", bos) else [UNKNOWN_ID, *ids])
 
 
 class TrainedModel:

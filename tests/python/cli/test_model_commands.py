@@ -128,6 +128,19 @@ def test_inspect(run, model):
     assert (report["n_parameters"], report["history"]) == (model.n_parameters_, model.history_)
 
 
+def test_inspect_shows_an_unknown_word_beside_the_others(run, model):
+    lines = run("inspect", "model", "--word", "dog", "cat")
+    assert {"dog is not in the vocabulary, so it is read as <unk>", "cat"} <= set(lines)
+    dog, cat = json.loads(run("inspect", "model", "--json", "--word", "dog", "cat")[0])["words"]
+    assert (dog["is_unknown"], cat["is_unknown"]) == (True, False)
+    assert (dog["row"], dog["column"]) == model.position("<unk>")
+
+
+def test_a_perplexity_that_overflows_is_null_in_json(run):
+    (line,) = run("score", "model", "--json", "--unknown-penalty", "1000", stdin=b"dog")
+    assert json.loads(line)["perplexity"] is None
+
+
 def test_the_training_plot_marks_reallocations(run, tmp_path):
     pytest.importorskip("matplotlib")
     run(*TRAIN, "--valid", "text.txt", "--allocation", "random", "--reallocations", "2", "--output", "out")
@@ -139,12 +152,13 @@ def test_the_training_plot_marks_reallocations(run, tmp_path):
     ("arguments", "cause"),
     [
         (["score", "text.txt"], "not a lightkern model"),
-        (["score", "absent"], "absent"),
+        (["score", "absent"], "lightkern: there is no file absent"),
+        (["score", "model", "text.txt/a"], "lightkern: text.txt/a: not a directory"),
         (["score", "model"], "standard input, line 1"),
         (["evaluate", "model", "."], "is a folder"),
         (["generate", "model", "--temperature", "-1"], "temperature"),
-        (["predict", "model", "a", "-k", "0"], "k must be"),
-        (["inspect", "model", "--word", "dog"], "'dog' is not in"),
+        (["predict", "model", "a", "-k", "0"], "(-k) must be"),
+        (["inspect", "model", "--plot", "picture.doc"], ".png"),
         ([*TRAIN, "--output", "text.txt"], "would be overwritten"),
         ([*TRAIN, "--output", "no/out"], "no folder"),
         ([*TRAIN, "--output", "out", "--checkpoint", "out"], "a file of its own"),

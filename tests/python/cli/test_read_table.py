@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lightkern as lk
+from lightkern.cli import _table_files
 
 CLEAN = pd.DataFrame(
     {
@@ -212,6 +213,17 @@ def test_cells(read, cells, options, expected):
 def test_faults_are_named(read, content, message):
     with pytest.raises((ValueError, ImportError), match=message):
         read(content)
+
+
+@pytest.mark.parametrize("form", ["title", "blank lines", "quoted line ends"])
+def test_reading_in_pieces_changes_nothing(read, monkeypatch, form):
+    text = {
+        "title": "Sales\n\n" + TEXT,
+        "blank lines": TEXT.replace("\n", "\n" * 5),
+        "quoted line ends": TEXT.replace("thé, vert", "thé,\n\nvert"),
+    }[form]
+    monkeypatch.setattr(_table_files, "_PIECE_CHARACTERS", 1)
+    pd.testing.assert_frame_equal(read(text).replace("thé,\n\nvert", "thé, vert"), CLEAN)
 
 
 @pytest.mark.filterwarnings("error:.*not Unicode")

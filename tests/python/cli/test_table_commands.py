@@ -129,7 +129,7 @@ def test_sample_draws_from_the_whole_of_a_sorted_file(run):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--x", "sqare", "--y", "x"], "no column 'sqare'; the closest are 'square'"),
+        (["--x", "sqare", "--y", "x"], "no column 'sqare'; did you mean 'square'?"),
         (["--x", "x"], "both --x and --y"),
         (["--x", "x", "--y", "X"], "'x' can be in only one of"),
         (["--names", "a,b"], "has 7 columns, but 2 names"),

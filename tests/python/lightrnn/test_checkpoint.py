@@ -3,6 +3,7 @@ import pytest
 
 import lightkern as lk
 from lightkern.lightrnn._checkpoint import Checkpoint
+from lightkern.lightrnn._storage import read_tensors, write_tensors
 
 
 def new_model(**options):
@@ -73,6 +74,33 @@ def test_resuming_another_run_names_the_difference(chain_text, tmp_path):
     model.save(tmp_path / "run")
     with pytest.raises(ValueError, match="model, not a checkpoint"):
         new_model().fit(chain_text, **run)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda arrays, content: content.update(settings=3),
+        lambda arrays, content: content["state"].pop("record"),
+        lambda arrays, content: content["state"]["record"].update(history=[]),
+        lambda arrays, content: content["state"]["record"].update(seconds="1"),
+        lambda arrays, content: content["state"]["recipe"].update(steps_per_epoch=0),
+        lambda arrays, content: content["state"]["recipe"]["step"].update(n_steps=10**12),
+        lambda arrays, content: content["state"]["recipe"]["step"].update(seed=2**64),
+        lambda arrays, content: arrays.pop("states"),
+        lambda arrays, content: arrays.update(lanes=arrays["lanes"] + 10**6),
+        lambda arrays, content: arrays.update(average=arrays["average"] * np.nan),
+        lambda arrays, content: arrays.update(counters=arrays["counters"][None]),
+        lambda arrays, content: arrays.update(best_table=arrays["best_table"] * 0),
+    ],
+)
+def test_a_checkpoint_with_a_true_checksum_and_false_content_is_refused(chain_text, tmp_path, spoil):
+    texts, path = (chain_text[:20], chain_text[:2]), tmp_path / "run"
+    new_model().fit(*texts, checkpoint=path)
+    arrays, content = read_tensors(path)
+    spoil(arrays, content)
+    write_tensors(path, arrays, content)
+    with pytest.raises(ValueError, match="run is not a valid lightkern checkpoint"):
+        new_model().fit(*texts, checkpoint=path, resume=True)
 
 
 def test_an_old_checkpoint_is_ignored_without_resume(chain_text, tmp_path):

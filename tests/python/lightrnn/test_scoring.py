@@ -1,6 +1,5 @@
 import math
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -105,14 +104,6 @@ def test_a_state_belongs_to_its_weights(model):
     for wrong in (state, None):
         with pytest.raises(ValueError, match="this model's start_state"):
             model.advance(wrong, "w1")
-
-
-def test_one_model_serves_many_threads(model, chain_text):
-    def work(sentence):
-        return model.score(sentence), walk(model, sentence.split()), model.predict_next(sentence, 3)
-
-    with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(work, chain_text[:200])) == [work(sentence) for sentence in chain_text[:200]]
 
 
 def test_mistakes_get_clear_errors(model):

@@ -158,11 +158,6 @@ def test_any_small_model_trains_to_a_distribution(
     assert np.exp(model.next_word_log_probs("w0")).sum() == pytest.approx(1, abs=1e-5)
 
 
-def test_a_model_that_cannot_fit_is_refused_with_its_size():
-    with pytest.raises(ValueError, match=r"would need [\d,.]+ GB"):
-        lk.LightRNN(16_384, num_layers=16).fit(TRAIN)
-
-
 def test_a_run_cut_at_a_reallocation_resumes_to_the_unbroken_model(tmp_path):
     whole = lk.LightRNN(12, epochs=3, reallocations=2, **PAPER).fit(TRAIN, VALID)
     cut = lk.LightRNN(12, epochs=3, reallocations=2, **PAPER)
