@@ -77,7 +77,8 @@ def test_ctrl_c_stops_the_context_start(large_stream, interrupt):
 
 def test_ctrl_c_stops_a_reallocation(large_stream, interrupt):
     network = start(large_stream, "random")
-    interrupt(lambda: reallocate(network, large_stream, 2))
+    # On a busy machine, the timer misses the time of threads that often sleep, and would fire late.
+    interrupt(lambda: reallocate(network, large_stream, 1))
 
 
 @pytest.fixture(scope="module")
