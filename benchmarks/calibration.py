@@ -25,8 +25,8 @@ import harness
 import lightkern as lk
 import problems
 from lightkern.kernels import _hsic
+from lightkern.kernels._arguments import paired_samples
 from lightkern.kernels._fitted_kernel import check_options, fit_kernel
-from lightkern.kernels._samples import paired_samples
 
 LEVEL, SMALL_LEVEL = 0.05, 0.001
 POWER_TRIALS = 200

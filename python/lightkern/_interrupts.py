@@ -1,6 +1,9 @@
 """Keeps Ctrl-C working through single NumPy and SciPy calls, which ignore it."""
 
+import atexit
 import contextvars
+import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -13,6 +16,7 @@ EIGEN_COST = 4  # for each cube of a matrix's width
 COPY_COST = 100  # for each value
 SORT_COST = 3000  # for each value
 _QUICK_COST = 4e9  # about a fifth of a second
+_THREAD_NAME = "lightkern job"
 
 
 def interruptibly(job: Callable[[], _Result], cost: float) -> _Result:
@@ -31,7 +35,26 @@ def interruptibly(job: Callable[[], _Result], cost: float) -> _Result:
         except Exception as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, name=_THREAD_NAME, daemon=True).start()
     while not future.done():
         wait([future], timeout=0.1)
     return future.result()
+
+
+def _wait_for_jobs() -> None:
+    """OpenBLAS stops its threads at a fork and at exit, and hangs for ever if a job is using them."""
+    for thread in threading.enumerate():
+        if thread.name == _THREAD_NAME and thread.is_alive():
+            thread.join()
+
+
+@atexit.register
+def _wait_at_exit() -> None:
+    # A script that does not catch Ctrl-C dies by the signal, so OpenBLAS never gets that far.
+    is_interactive = hasattr(sys, "ps1")
+    if is_interactive or not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        _wait_for_jobs()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_wait_for_jobs)

@@ -58,6 +58,8 @@ def reweighted_loss(
         )
     if not losses.is_floating_point():
         raise ValueError(f"losses must be floating-point numbers, not {losses.dtype}")
+    if features.is_complex():
+        raise ValueError("features must be real numbers; pass torch.view_as_real(features)")
     weights = decorrelator.update(features.detach().cpu().double().reshape(len(features), -1).numpy())
     per_sample = losses.reshape(len(losses), -1).mean(dim=1)
     return (per_sample * per_sample.new_tensor(weights)).mean()

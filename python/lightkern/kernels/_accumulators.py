@@ -9,6 +9,14 @@ from typing import Any, Self
 
 from lightkern._arrays import RandomSeed
 from lightkern._checks import resolve_threads
+from lightkern.kernels._arguments import (
+    complete_pairs,
+    paired_samples,
+    pooled_samples,
+    read_paired,
+    refuse_incomplete,
+    with_columns_of,
+)
 from lightkern.kernels._comparison import compare_means, compare_moments
 from lightkern.kernels._decision import NullOptions, decide
 from lightkern.kernels._fitted_kernel import FittedKernel, Gamma, check_options, fit_kernel, gamma_pair
@@ -17,14 +25,6 @@ from lightkern.kernels._mmd import CONSTANT_INPUT, mmd_result
 from lightkern.kernels._moments import Moments, stream_moments
 from lightkern.kernels._result import KernelTestResult
 from lightkern.kernels._sample import Sample, row_chunks
-from lightkern.kernels._samples import (
-    complete_pairs,
-    paired_samples,
-    pooled_samples,
-    read_paired,
-    refuse_incomplete,
-    with_columns_of,
-)
 
 # Sums cannot be permuted, so "auto" takes the asymptotic null, and warns where it is unreliable.
 _NULL = NullOptions("auto", None, 0)

@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 
 from lightkern._arrays import RandomSeed
 from lightkern._checks import require_memory
+from lightkern.kernels._arguments import (
+    check_nan_policy,
+    read_paired,
+    refuse_incomplete,
+)
 from lightkern.kernels._columns import is_pandas
 from lightkern.kernels._decision import UNRELIABLE, check_null_options, decide
 from lightkern.kernels._fitted_kernel import Gamma, KernelOptions, check_options
 from lightkern.kernels._hsic import MIN_ROWS
 from lightkern.kernels._sample import Sample
-from lightkern.kernels._samples import (
-    check_nan_policy,
-    read_paired,
-    refuse_incomplete,
-)
 from lightkern.kernels._stored_columns import (
     StoredColumn,
     column_names,

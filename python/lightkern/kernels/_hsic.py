@@ -10,6 +10,7 @@ import numpy as np
 
 from lightkern._arrays import Doubles, RandomSeed
 from lightkern._native import core
+from lightkern.kernels._arguments import complete_pairs, paired_samples, read_paired
 from lightkern.kernels._comparison import (
     CONSTANT,
     Comparison,
@@ -32,7 +33,6 @@ from lightkern.kernels._moments import stream_moments
 from lightkern.kernels._permutation import Permuter, feature_cost, feature_permuter, gram_cost, gram_permuter
 from lightkern.kernels._result import KernelTestResult
 from lightkern.kernels._sample import Sample
-from lightkern.kernels._samples import complete_pairs, paired_samples, read_paired
 from lightkern.kernels._stored import (
     StoredFeatures,
     expected_width,

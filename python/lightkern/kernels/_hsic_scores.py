@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lightkern._arrays import RandomSeed
+from lightkern.kernels._arguments import check_nan_policy, paired_samples, read_paired
 from lightkern.kernels._decision import UNRELIABLE, check_null_options, decide
 from lightkern.kernels._fitted_kernel import Gamma, check_options
 from lightkern.kernels._hsic import MIN_ROWS
-from lightkern.kernels._samples import check_nan_policy, paired_samples, read_paired
 from lightkern.kernels._stored_columns import column_names, compare_columns, store_column, warn_about
 from lightkern.kernels._strata import Strata
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from lightkern._arrays import RandomSeed
 from lightkern._native import core
+from lightkern.kernels._arguments import pooled_samples
 from lightkern.kernels._comparison import (
     CONSTANT,
     Comparison,
@@ -24,7 +25,6 @@ from lightkern.kernels._moments import FeatureSums, stream_moments
 from lightkern.kernels._permutation import Permuter, feature_cost, feature_permuter, gram_cost, gram_permuter
 from lightkern.kernels._result import KernelTestResult
 from lightkern.kernels._sample import Sample
-from lightkern.kernels._samples import pooled_samples
 from lightkern.kernels._stored import (
     StoredFeatures,
     expected_width,

@@ -133,7 +133,6 @@ def test_no_words():
         ([[np.inf]], [[1]], {}, "infeasible"),
         ([[1, np.inf], [1, np.inf]], [[1], [1]], {}, "infeasible"),
         ([[1]], [[1]], {"tolerance": -1}, "tolerance"),
-        (np.ones((1, 10**6)), np.ones((1, 10**6)), {}, "would need"),
     ],
 )
 def test_bad_input_is_named(row_loss, column_loss, options, message):

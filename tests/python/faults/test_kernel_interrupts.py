@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import signal
+import subprocess
 import sys
 import threading
 import traceback
@@ -45,7 +47,7 @@ def products(size):
     return np.multiply.outer(np.arange(size, dtype=float), np.arange(size))
 
 
-# Each gives a call that takes seconds at least, and reaches its long part within the first 0.3.
+# Each gives a call that takes seconds at least.
 CALLS = {
     "transform": lambda: projecting(lk.RandomFourierFeatures(4096, sampling="iid", **ONE), "transform"),
     "drawing frequencies": lambda: partial(lk.RandomFourierFeatures(8_000_000).fit, rows(2)),
@@ -78,6 +80,15 @@ CALLS = {
     "linear_sum_assignment": lambda: partial(lk.linear_sum_assignment, products(3000)),
     "assign_table": lambda: partial(lk.assign_table, *[np.outer(np.arange(22_500), np.arange(150.0))] * 2),
 }
+# Ctrl-C must come during the long part, and these first have other work to do.
+SLOW_TO_START = {
+    "median of wide rows",
+    "many strata",
+    "conditional, ranks",
+    "conditional, eigenvalues",
+    "conditional, factorisation",
+    "ridge, eigenvectors",
+}
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -89,7 +100,7 @@ def test_ctrl_c(name, interrupt):
     def in_child():
         # Its end also ends whatever an interrupted call has left to finish on another thread.
         try:
-            interrupt(CALLS[name](), after=0.3)
+            interrupt(CALLS[name](), after=0.3 if name in SLOW_TO_START else 0.1)
         except BaseException:
             traceback.print_exc(file=sys.stderr)
             os._exit(1)
@@ -110,6 +121,38 @@ def test_an_interrupted_update_counts_no_row(interrupt):
     interrupt(lambda: total.update(x, x), after=0.05)
     interrupt(lambda: ridge.partial_fit(x, x[:, 0]), after=0.05)
     assert (total.test(), ridge.predict(x[:5]).tolist()) == before
+
+
+ABANDON_A_JOB = """
+import _thread, os, sys, time
+from lightkern._interrupts import interruptibly
+
+def job():
+    time.sleep(0.05)
+    _thread.interrupt_main()
+    time.sleep({seconds})
+    print("job", flush=True)
+
+try:
+    interruptibly(job, 1e12)
+except KeyboardInterrupt:
+    {handling}
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize(
+    ("handling", "seconds", "status", "printed"),
+    [
+        ("raise", 1000, -signal.SIGINT, []),
+        ("sys.exit(3)", 1, 3, ["job"]),
+        ("os.fork() and print('fork')", 1, 0, ["job", "fork"]),
+    ],
+)
+def test_only_ctrl_c_itself_ends_or_forks_a_process_under_a_running_job(handling, seconds, status, printed):
+    program = ABANDON_A_JOB.format(handling=handling, seconds=seconds)
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stdout.split()) == (status, printed)
 
 
 def test_a_costly_job_passes_on_its_result_and_its_error():

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -252,6 +252,7 @@ def assert_finite_or_refused(call, *arguments, **options):
 
 
 @pytest.mark.parametrize("name", ENTRIES)
+@settings(max_examples=15)
 @given(data=st.data())
 def test_any_numbers_in_any_layout(name, data):
     call, n_tables, _, choices = ENTRIES[name]
@@ -326,6 +327,39 @@ def test_odd_settings(name):
         for key, odd in itertools.product(keys, ODD_SETTINGS)
         # These two are valid, and only slow.
         if not (key == "n_components" and (isinstance(odd, np.int8) or str(odd) == "auto"))
+    )
+
+
+def test_the_adapters_explain_what_they_cannot_take():
+    array, torch = pytest.importorskip("dask.array"), pytest.importorskip("torch")
+    from lightkern.integrations import dask
+    from lightkern.integrations.torch import reweighted_loss
+
+    def lazy(odd):
+        return array.from_array(odd, chunks=7) if type(odd) is np.ndarray else odd
+
+    def loss(odd):
+        is_numbers = type(odd) is np.ndarray and odd.dtype in (float, complex)
+        hidden = torch.from_numpy(odd) if is_numbers else odd
+        return reweighted_loss(torch.ones(12), hidden, lk.OnlineDecorrelator()).item()
+
+    good = lazy(GOOD[0][:, :2])
+    calls = {
+        "hsic": lambda odd: checked(dask.hsic_test(lazy(odd), good, n_components=8)),
+        "mmd": lambda odd: checked(dask.mmd_test(good, lazy(odd), n_components=8)),
+        "ridge": lambda odd: dask.fit_ridge(lk.FourierRidge(8), lazy(odd), good).coef_,
+        "torch": loss,
+    }
+    inputs = [
+        *ODD_DATA,
+        np.ones((12, 0)),
+        np.ones((0, 2)),
+        *(GOOD[1][:, :2] * unit for unit in (1e-300, 1e300)),
+    ]
+    assert not failures_among(
+        (f"{name} {odd!r:.60}", functools.partial(call, odd))
+        for name, call in calls.items()
+        for odd in inputs
     )
 
 

@@ -150,8 +150,6 @@ def test_rows_must_line_up_and_be_enough():
     [
         {"method": "kci"},
         {"regression": 1},
-        {"n_components": 10**9},
-        {"z_components": 10**9},
         {"n_components": 0},
         {"gamma": -1},
         {"ridge": 0},

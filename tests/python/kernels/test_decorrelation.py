@@ -147,7 +147,6 @@ def test_a_linear_model_survives_a_flipped_correlation():
         ([[1, 2], [np.nan, 1]], {}, "NaN, first in row 1"),
         ([1, 2, 3], {}, "2D"),
         (np.zeros((0, 2)), {}, "0 sample"),
-        (np.zeros((2, 10**6)), {}, "GB"),
         (np.eye(2), {"n_components": 5}, "even"),
         (np.eye(2), {"penalty": -1}, "penalty"),
         (np.eye(2), {"min_effective_share": 1}, "min_effective_share"),

@@ -220,7 +220,6 @@ def test_names_and_pandas_output():
     [
         ({"n_components": 0}, "n_components"),
         ({"n_components": 2.5}, "n_components"),
-        ({"n_components": 10**9}, r"GB.*lower n_components"),
         ({"gamma": -1}, "gamma"),
         ({"gamma": np.nan}, "gamma"),
         ({"gamma": "multi"}, "gamma"),

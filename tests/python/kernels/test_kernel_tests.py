@@ -257,7 +257,6 @@ def test_missing_labels_strata_and_masks(rng):
         ({"n_permutations": 0}, "n_permutations"),
         ({"n_permutations": 10**7 + 1}, "at most"),
         ({"n_components": 0}, "n_components"),
-        ({"n_components": 10**10}, "GB"),
         ({"exact": "no"}, "True or False"),
         ({"exact": True, "strata": [0] * 10, "null": "asymptotic"}, "no asymptotic null"),
     ],

@@ -146,7 +146,6 @@ def test_rows_of_weight_zero_take_no_part():
         ({"alpha": []}, (Y,), "empty"),
         ({"alpha": [1, np.nan]}, (Y,), "alpha"),
         ({"alpha": "best"}, (Y,), "alpha"),
-        ({"n_components": 10**6}, (Y,), "GB.*lower n_components"),
         ({}, (Y[:9],), "2,500 rows, but y has 9"),
         ({}, (np.where(np.arange(2500) == 4, np.nan, Y),), "y contains NaN, first in row 4"),
         ({}, (Y * 1e200,), "rescale"),

@@ -143,7 +143,6 @@ def test_warns_when_it_has_not_converged():
         ({"cache_size": -1}, Y, "cache_size"),
         ({"class_weight": {0: -1}}, Y, "class_weight"),
         ({"class_weight": "even"}, Y, "class_weight"),
-        ({"n_components": 10**9}, Y, "GB.*lower n_components"),
         ({}, np.zeros(500), "1 class"),
         ({}, X[:, 0], "continuous"),
         ({}, Y[:9], "500 rows, but y has 9"),

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lightkern._arrays import RandomSeed
 from lightkern._checks import require_memory
+from lightkern.kernels._arguments import complete_pairs, read_paired
 from lightkern.kernels._conditional.blas import one_blas_thread
 from lightkern.kernels._conditional.columns import Column
 from lightkern.kernels._conditional.residuals import Stratum
@@ -18,7 +19,6 @@ from lightkern.kernels._conditional.statistic import run_test
 from lightkern.kernels._hsic import hsic_test
 from lightkern.kernels._result import KernelTestResult
 from lightkern.kernels._sample import Sample
-from lightkern.kernels._samples import complete_pairs, read_paired
 from lightkern.kernels._strata import Strata
 
 MIN_ROWS = 10

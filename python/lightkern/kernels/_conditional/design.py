@@ -120,8 +120,8 @@ def _joint_basis(metric: FloatArray, n_components: int, rng: np.random.Generator
     dimension = 1 / np.square(shares).sum()
     # In few dimensions the same number of frequencies can cover a wider ball without gaps.
     radius = np.clip(0.42 * n_frequencies ** (1 / dimension), 1.2, 3.2)
-    draws = rng.standard_normal((n_columns, n_frequencies))
-    frequencies = radius * (axes * np.sqrt(shares)) @ (axes.T @ draws)
+    stretch = interruptibly(lambda: radius * (axes * np.sqrt(shares)) @ axes.T, n_columns**3)
+    frequencies = stretch @ rng.standard_normal((n_columns, n_frequencies))
     return FourierBasis(
         frequencies, np.zeros(n_frequencies), np.zeros(n_columns), np.ones(n_columns), n_components
     )

@@ -7,13 +7,13 @@ import hashlib
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from lightkern.kernels._arguments import check_nan_policy, complete_pairs, read_paired
 from lightkern.kernels._conditional.api import MIN_ROWS, run_on_samples, split_columns
 from lightkern.kernels._conditional.columns import Column
 from lightkern.kernels._conditional.residuals import Stratum
 from lightkern.kernels._conditional.settings import Settings, check_settings
 from lightkern.kernels._conditional.statistic import run_test
 from lightkern.kernels._result import KernelTestResult
-from lightkern.kernels._samples import check_nan_policy, complete_pairs, read_paired
 
 
 class TableTests:
