@@ -107,7 +107,9 @@ class RidgeSums:
 
         gram = core.learners.weighted_gram(self.basis.rows(x), shift, targets, weights, n_threads)
         total, column_sums = gram[width, width], np.delete(gram[width], width)
-        products = interruptibly(partial(np.delete, gram[:width], width, axis=1), COPY_COST * gram.size)
+        products: NDArray[np.float64] = interruptibly(
+            partial(np.delete, gram[:width], width, axis=1), COPY_COST * gram.size
+        )
         del gram
         products -= np.outer(column_sums[:width] / total, column_sums)
         units = np.concatenate([np.ones(width), target_scale])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import lightkern as lk
+from lightkern.integrations.pgmpy import IndependenceTest
 from lightkern.kernels._conditional import least_squares
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -44,6 +45,15 @@ def test_a_factorisation_in_blocks_gives_the_same_test(monkeypatch):
     whole = lk.conditional_independence_test(X, Y, Z)
     monkeypatch.setattr(least_squares, "_WIDEST_BLOCK", 7)
     assert tuple(lk.conditional_independence_test(X, Y, Z)) == pytest.approx(tuple(whole), rel=1e-4)
+
+
+def test_a_search_gets_the_same_answers_from_integers_as_from_floats():
+    table = np.random.default_rng(0).integers(1000, size=(40, 7))
+    tests = [IndependenceTest(values, method="rcit", n_components=4) for values in (table, table * 1.0)]
+    for column in range(2, 7):
+        for test in tests:
+            test(1, column, [0])
+        assert tests[0].p_value_ == tests[1].p_value_
 
 
 def test_a_failed_refit_leaves_no_stale_features():

@@ -38,7 +38,8 @@ class TableTests:
         self._has_gaps = [column.incomplete_rows().size > 0 for column in columns]
         # Random features depend on the order of their inputs, so the contents decide that order.
         self._digests = [
-            hashlib.sha256(column.numbers.tobytes() + column.codes.tobytes()).digest() for column in columns
+            hashlib.sha256(column.numbers.astype(float).tobytes() + column.codes.tobytes()).digest()
+            for column in columns
         ]
         self._columns: dict[int, list[list[Column]]] = {}
         self._results: dict[tuple[int, ...], KernelTestResult] = {}
