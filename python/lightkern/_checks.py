@@ -10,6 +10,8 @@ from collections.abc import Collection
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
+
 MAX_THREADS = 256
 
 
@@ -60,6 +62,14 @@ def check_number(
     wanted = " and".join(f" {words} {bound:g}" for words, bound in bounds.items() if math.isfinite(bound))
     wanted += f", or {or_else}" if or_else else ""
     raise ValueError(f"{name} must be a finite number{wanted}, not {value!r}")
+
+
+def check_flag(name: str, value: object, *, or_else: str = "") -> bool:
+    """Return `value`, if it is True or False. Any word, even "no", would otherwise count as true."""
+    if not isinstance(value, bool | np.bool_):
+        wanted = f"True, False or {or_else}" if or_else else "True or False"
+        raise ValueError(f"{name} must be {wanted}, not {value!r:.80}")
+    return bool(value)
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:

@@ -10,8 +10,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, cast
 
-import numpy as np
-
 from lightkern._checks import check_choice, require_memory
 
 FilePath = str | os.PathLike[str]
@@ -29,13 +27,6 @@ class DecodedText(NamedTuple):
 
     text: str
     encoding: str
-
-
-def check_flag(name: str, value: object) -> bool:
-    """Return `value`, if it is True or False. Any word, even "no", would otherwise count as true."""
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r:.80}")
-    return bool(value)
 
 
 def check_path(path: object) -> str:

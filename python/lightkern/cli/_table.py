@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from lightkern._checks import check_choice
-from lightkern._text import FilePath, check_flag, display_name, without_surrogates
+from lightkern._checks import check_choice, check_flag
+from lightkern._text import FilePath, display_name, without_surrogates
 from lightkern.cli._table_cells import CellReader, decimal_marks
 from lightkern.cli._table_files import Grid, load
 from lightkern.cli._table_layout import split_header
@@ -66,7 +66,7 @@ class TableFile:
         sheet: str | None,
     ) -> None:
         self.name = display_name(path)
-        header = None if header is None else check_flag("header, if not None,", header)
+        header = None if header is None else check_flag("header", header, or_else="None")
         loaded = load(path, encoding=encoding, delimiter=delimiter, sheet=sheet)
         self._grid = loaded if isinstance(loaded, Grid) else None
         if isinstance(loaded, Grid):

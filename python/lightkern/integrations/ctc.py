@@ -8,8 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from lightkern._checks import check_number, is_word
-from lightkern._text import check_flag
+from lightkern._checks import check_flag, check_number, is_word
 from lightkern.lightrnn._model import LightRNN
 from lightkern.lightrnn._scoring import resolve_penalty
 from lightkern.lightrnn._tokenizers import END

@@ -135,7 +135,7 @@ def _as_numbers(where: str, column: Any) -> NDArray[Any] | None:
     if kind == "complex":
         raise ValueError(f"{where} holds complex numbers; pass the real and imaginary parts as two columns")
     if kind in _TIMES:
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
     if kind in _TIMES + _DURATIONS:
         column = pd.to_timedelta(column).dt.total_seconds()
     elif kind not in _NUMBERS:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lightkern._arrays import Doubles, make_generator
-from lightkern._checks import check_count_or_auto, is_word, require_memory, resolve_threads
+from lightkern._checks import check_count_or_auto, check_flag, is_word, require_memory, resolve_threads
 from lightkern._native import core
 from lightkern.kernels._bandwidth import check_gamma, resolve_gamma
 from lightkern.kernels._frequencies import FourierBasis, check_kernel, check_nu, draw_basis
@@ -56,9 +56,7 @@ def check_options(
     random_state: object,
     n_threads: object,
 ) -> KernelOptions:
-    for name, flag in (("standardize", standardize), ("exact", exact)):
-        if not isinstance(flag, bool | np.bool_):
-            raise ValueError(f"{name} must be True or False, not {flag!r}")
+    standardize, exact = check_flag("standardize", standardize), check_flag("exact", exact)
     kernel = check_kernel(kernel)
     nu = check_nu(nu)
     if exact and kernel == "matern" and nu not in _EXACT_MATERN:
@@ -67,8 +65,8 @@ def check_options(
         check_count_or_auto("n_components", n_components),
         kernel,
         nu,
-        bool(standardize),
-        bool(exact),
+        standardize,
+        exact,
         int(make_generator(random_state).integers(2**63)),
         resolve_threads(n_threads),
     )

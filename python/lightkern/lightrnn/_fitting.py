@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from lightkern._checks import check_integer, check_number, require_memory, resolve_threads
-from lightkern._text import FilePath, check_flag
+from lightkern._checks import check_flag, check_integer, check_number, require_memory, resolve_threads
+from lightkern._text import FilePath
 from lightkern.lightrnn import _training
 from lightkern.lightrnn._checkpoint import Checkpoint
 from lightkern.lightrnn._corpus import TokenStream, read_corpus, read_training_corpus

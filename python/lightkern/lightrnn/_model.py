@@ -7,8 +7,7 @@ import inspect
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
-from lightkern._checks import check_integer, is_word, resolve_threads
-from lightkern._text import check_flag
+from lightkern._checks import check_flag, check_integer, is_word, resolve_threads
 from lightkern.lightrnn._file_checks import blaming
 from lightkern.lightrnn._internals import Internals
 from lightkern.lightrnn._model_file import read_model, write_model
@@ -225,7 +224,7 @@ class LightRNN(Scoring, Prediction, Internals):
         """Check every argument, and return those that decide the model as JSON's own types."""
         resolve_threads(self.n_threads)
         if not is_word(self.progress, "auto"):
-            check_flag("progress, if not 'auto',", self.progress)
+            check_flag("progress", self.progress, or_else="'auto'")
         training = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
         text = dataclasses.asdict(self._tokenizer())
         text["tokenizer"] = text.pop("kind")

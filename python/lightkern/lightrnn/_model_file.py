@@ -89,6 +89,9 @@ def _check_table(dedicated: NDArray[Any], shared: NDArray[Any], shape: Shape, n_
 def _to_int8(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     """Symmetric rounding, with a scale for each row."""
     scale = np.maximum(np.abs(weights).max(axis=1) / _INT8_LIMIT, np.finfo(np.float32).tiny)
+    # With 8 bits in a scale, a restored weight has 15, so the core's NarrowMatrix can hold it.
+    fraction, exponent = np.frexp(scale)
+    scale = np.ldexp(np.ceil(256 * fraction), exponent - 8)
     return np.rint(weights / scale[:, None]).astype(np.int8), scale
 
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lightkern._arrays import RandomSeed, make_generator
-from lightkern._checks import check_integer, check_number
-from lightkern._text import check_flag
+from lightkern._checks import check_flag, check_integer, check_number
 from lightkern.lightrnn._tokenizers import Sentence
 from lightkern.lightrnn._trained import TrainedModel
 from lightkern.lightrnn._vocabulary import N_MARKS, UNKNOWN_ID

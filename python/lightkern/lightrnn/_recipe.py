@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lightkern._checks import check_choice, check_integer, check_number, require_memory
+from lightkern._checks import check_choice, check_flag, check_integer, check_number, require_memory
 from lightkern.lightrnn._network import Shape
 
 Auto = Literal["auto"]
@@ -25,18 +25,12 @@ _TOKEN_BUDGET = 20_000_000  # tokens read, over all epochs, when no time limit i
 _SEGMENT_WORDS = 400  # between resets of the state, which teach the model to score a lone sentence
 
 
-def _check_switch(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True, False or 'auto', not {value!r}")
-    return bool(value)
-
-
 _CHECKS: dict[str, Callable[[str, object], object]] = {
     "hidden_size": lambda name, value: check_integer(name, value, 1, MAX_WIDTH),
     "embedding_size": lambda name, value: check_integer(name, value, 1, MAX_WIDTH),
     "num_layers": lambda name, value: check_integer(name, value, 1, MAX_LAYERS),
-    "tied": _check_switch,
-    "word_bias": _check_switch,
+    "tied": lambda name, value: check_flag(name, value, or_else="'auto'"),
+    "word_bias": lambda name, value: check_flag(name, value, or_else="'auto'"),
     "epochs": lambda name, value: check_integer(name, value, 1, 10**9),
     "batch_size": check_integer,
     "bptt": check_integer,

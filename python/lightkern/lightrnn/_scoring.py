@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lightkern._checks import check_choice, check_number, resolve_threads
+from lightkern._checks import check_choice, check_flag, check_number, is_word, resolve_threads
 from lightkern.lightrnn._evaluation import EvaluationResult
 from lightkern.lightrnn._sources import Corpus, Reader
-from lightkern.lightrnn._tokenizers import END, UNKNOWN, Sentence
+from lightkern.lightrnn._tokenizers import END, UNKNOWN, Sentence, is_collection
 from lightkern.lightrnn._trained import State, TrainedModel
 from lightkern.lightrnn._vocabulary import UNKNOWN_ID
 
@@ -49,7 +49,7 @@ class WordScores:
 
 def resolve_penalty(unknown_penalty: float | str) -> float:
     """How much lower, in log10, an unknown word scores than `<unk>` does."""
-    if unknown_penalty == "auto":
+    if is_word(unknown_penalty, "auto"):
         return _UNKNOWN_PENALTY
     return check_number("unknown_penalty", unknown_penalty, at_least=0)
 
@@ -131,7 +131,7 @@ class Scoring(TrainedModel):
         >>> lk.LightRNN(16).fit(["the cat sat"] * 200).score_batch(["the cat", "", "sat"]).shape
         (3,)
         """
-        if isinstance(sentences, str) or not isinstance(sentences, Iterable) or hasattr(sentences, "columns"):
+        if not is_collection(sentences) or hasattr(sentences, "columns"):
             raise TypeError(
                 "score_batch takes a list, a column or an open file of sentences; for one sentence, use score"
             )
@@ -220,6 +220,7 @@ class Scoring(TrainedModel):
     ) -> Iterator[WordScores]:
         """At least one batch, and as many as keep memory bounded."""
         penalty = resolve_penalty(unknown_penalty)
+        bos, eos = check_flag("bos", bos), check_flag("eos", eos)
         split = self._trained.tokenizer.words
         words: list[str] = []
         lengths: list[int] = []

@@ -8,8 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
-from lightkern._checks import check_choice
-from lightkern._text import check_flag
+from lightkern._checks import check_choice, check_flag
 
 START = "<s>"
 END = "</s>"

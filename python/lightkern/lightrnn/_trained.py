@@ -7,8 +7,8 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
+from lightkern._checks import check_flag
 from lightkern._native import core
-from lightkern._text import check_flag
 from lightkern.lightrnn._network import Network
 from lightkern.lightrnn._tokenizers import Sentence, Tokenizer
 from lightkern.lightrnn._vocabulary import UNKNOWN_ID, Vocabulary

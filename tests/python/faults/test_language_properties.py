@@ -102,9 +102,6 @@ def test_odd_settings(name):
     assert not try_odd_values(train, {}, name)
 
 
-UNCHECKED = pytest.mark.xfail(
-    reason="an array as bos, eos or unknown_penalty gets NumPy's message", strict=True
-)
 RUN_OPTIONS = ["valid", "max_steps", "max_minutes", "checkpoint", "resume", "encoding", "errors"]
 METHODS = {
     "fit": ({"train": TEXT}, "vocabulary", *RUN_OPTIONS),
@@ -129,15 +126,12 @@ METHODS = {
 
 
 @pytest.mark.usefixtures("in_scratch_folder")
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[UNCHECKED] * ("unknown_penalty" in METHODS[name])) for name in METHODS]
-)
+@pytest.mark.parametrize("name", METHODS)
 def test_odd_arguments_of_a_method(model, name):
     model.save("model")
     assert not try_odd_values(lambda **given: getattr(copy.copy(model), name)(**given), *METHODS[name])
 
 
-@UNCHECKED
 def test_odd_arguments_of_advance(model):
     assert not try_odd_values(model.advance, {"state": model.start_state(), "word": "b"}, "unknown_penalty")
 

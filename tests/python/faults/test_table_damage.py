@@ -79,8 +79,9 @@ def test_an_impossible_delimiter_is_refused(read, delimiter):
         read(b"a,b\n1,2\n", delimiter=delimiter)
 
 
-def test_compare_takes_times_that_span_centuries(tmp_path, capsys):
+@pytest.mark.parametrize(("last", "unit"), [("2250-01-01", "ns"), ("9999-12-31", "s")])
+def test_compare_takes_times_that_span_centuries(tmp_path, capsys, last, unit):
     path = str(tmp_path / "times.npy")
-    np.save(path, np.array(["1700-01-01", "2250-01-01"] * 10, "M8[ns]"))
+    np.save(path, np.array(["1700-01-01", last] * 10, f"M8[{unit}]"))
     assert main(["compare", path, path, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["moved"] == []
