@@ -1,7 +1,10 @@
+#include <pybind11/stl.h>
+
 #include <memory>
 
 #include "bindings/arrays.hpp"
 #include "bindings/register.hpp"
+#include "kernels/distances.hpp"
 #include "kernels/feature_rows.hpp"
 
 namespace lightkern::bindings {
@@ -65,6 +68,17 @@ void register_features(py::module_& module) {
   py::class_<FourierBasis>(module, "Basis", py::module_local()).def(py::init(&make_basis));
   register_rows<float>(module, "Rows32");
   register_rows<double>(module, "Rows64");
+  module.def(
+      "add_pair_distances",
+      [](const Array<double>& points, bool is_l1, Array<double>& distances) {
+        const auto rows = matrix_view(points);
+        auto sums = mutable_vector_view(distances);
+        run_released([&] { add_pair_distances(rows, is_l1, sums); });
+      },
+      py::arg("points").noconvert(), py::arg("is_l1"), py::arg("distances").noconvert());
+  module.def(
+      "positive_medians", [](const Array<double>& values) { return positive_medians(vector_view(values)); },
+      py::arg("values").noconvert());
 }
 
 }  // namespace lightkern::bindings

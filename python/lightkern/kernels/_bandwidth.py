@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lightkern._checks import check_number, is_word
+from lightkern._native import core
 
 # It leaves room to multiply gamma by a squared distance or a bandwidth's factor.
 _LARGEST_GAMMA = 1e280
@@ -58,27 +59,16 @@ def _extreme_rows(x: Any) -> NDArray[np.intp]:
     return np.union1d(np.ravel(x.argmin(axis=0)), np.ravel(x.argmax(axis=0)))
 
 
-@np.errstate(over="ignore")
 def _median_distance(sample: Any, kernel: str) -> float | None:
-    from scipy.spatial.distance import pdist
-
-    if sample.shape[0] < 2:
-        return None
-    metric = "cityblock" if kernel == "laplacian" else "sqeuclidean"
-    is_dense = isinstance(sample, np.ndarray)
+    is_l1, is_dense = kernel == "laplacian", isinstance(sample, np.ndarray)
     used = sample if is_dense else sample[:, np.unique(sample.indices)].tocsc()
     distances = np.zeros(math.comb(sample.shape[0], 2))
     for start in range(0, used.shape[1], _CHUNK_COLUMNS):
         chunk = used[:, start : start + _CHUNK_COLUMNS]
-        distances += pdist(chunk if is_dense else chunk.toarray(order="C"), metric)
-    distances = distances[distances > 0]
-    if distances.size == 0:
-        return None
-    # Selecting one rank is several times faster than np.median's two.
-    upper = distances.size // 2
-    distances.partition(upper)
-    middle = [distances[upper], distances[upper] if distances.size % 2 else distances[:upper].max()]
-    return float(np.mean(middle if kernel == "laplacian" else np.sqrt(middle)))
+        points = np.ascontiguousarray(chunk if is_dense else chunk.toarray(order="C"))
+        core.features.add_pair_distances(points, is_l1, distances)
+    middle = core.features.positive_medians(distances)
+    return None if middle is None else sum(middle if is_l1 else map(math.sqrt, middle)) / 2
 
 
 def _scale_gamma(x: Any) -> float:
