@@ -31,13 +31,14 @@ def needs_linux():
 def interrupt():
     """`interrupt(call, after=0.2)` presses Ctrl-C that far into `call()`, which must then stop in a second.
 
-    The kernel sends the signal, as a Python thread could not while the call holds the GIL.
+    The kernel sends the signal, as a Python thread could not while the call holds the GIL. It comes once
+    more within that second, because pandas' compiled code swallows one in a few hundred.
     """
     needs_linux()
 
     def press(call, after=0.2):
         start = time.process_time()
-        signal.setitimer(signal.ITIMER_PROF, after)
+        signal.setitimer(signal.ITIMER_PROF, after, 0.6)
         try:
             with pytest.raises(KeyboardInterrupt):
                 call()
