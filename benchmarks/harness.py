@@ -46,7 +46,7 @@ def peak_flops(dtype: DTypeLike = np.float32, n_threads: int = THREADS) -> float
     square = np.ones((size, size), dtype)
     out = np.empty_like(square)
     with threadpool_limits(n_threads):
-        (seconds,) = race(lambda: np.matmul(square, square, out=out), repeats=4)
+        (seconds,) = race(lambda: np.matmul(square, square, out=out), repeats=12)
     return 2 * size**3 / seconds
 
 

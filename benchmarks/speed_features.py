@@ -1,5 +1,7 @@
 """RandomFourierFeatures against RBFSampler: the transform, output allocation included."""
 
+import functools
+
 import numpy as np
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.metrics.pairwise import rbf_kernel
@@ -28,7 +30,7 @@ def measure(n_columns: int, dtype: str, target: float) -> None:
         check_kernel_estimate(side.fit_transform(x), x, gamma)
 
     work = f"features, {N_ROWS:,} × {n_columns} → {WIDTH:,}, {dtype}"
-    seconds = race(lambda: ours.transform(x), lambda: peer.transform(x), lambda: alone.transform(x))
+    seconds = race(*(functools.partial(side.transform, x) for side in (ours, peer, alone)), repeats=5)
     flops, chart = N_ROWS * n_columns * WIDTH, work if dtype == "float32" else None
     report(work, "RBFSampler", *seconds[:2], target=target, flops=flops, dtype=dtype, chart=chart)
     if THREADS > 1:

@@ -122,7 +122,7 @@ def race_scoring(name: str, model: lk.LightRNN, sentences: list[str]) -> None:
         peer.score_batch(sentences, 64), model.score_batch(sentences, unknown_penalty=0), 1e-4
     )
     peers = [functools.partial(peer.score_batch, sentences, size) for size in (32, 96, 256)]
-    ours, *theirs = race(lambda: model.score_batch(sentences), *peers)
+    ours, *theirs = race(lambda: model.score_batch(sentences), *peers, repeats=4)
     n_tokens = sum(len(line.split()) + 1 for line in sentences)
     chart = f"score_batch, {len(model.vocabulary_):,} words"
     report(f"score_batch, {name}, {n_tokens:,} tokens", PEER, ours, min(theirs), target=2, chart=chart)
@@ -131,7 +131,7 @@ def race_scoring(name: str, model: lk.LightRNN, sentences: list[str]) -> None:
         torch.set_num_threads(n_threads)
         return peer.branch(words, width)
 
-    words = " ".join(sentences).split()[:1000]
+    words = " ".join(sentences).split()[:4000]
     penalties = resolve_penalty("auto") * sum(word not in model for word in words)
     for width in (1, 10):
         np.testing.assert_allclose(peer_branch(width, 1) - penalties, branch(model, words, width), 1e-4)

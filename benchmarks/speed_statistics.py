@@ -82,10 +82,11 @@ def test() -> None:
     for name, run in tests.items():
         # This also warms each side up. KCI's default width is too narrow to find the dependence.
         assert run(x[:500], y[:500]) < 1e-6 or name == "causal-learn's KCI", name
-    seconds, *peers = harness.race(*(functools.partial(run, x, y) for run in tests.values()), repeats=2)
+    ours, hyppo, *kci = (functools.partial(run, x, y) for run in tests.values())
     work = "hsic_test, 5,000 × 5"
-    for peer, theirs in zip(list(tests)[1:], peers, strict=True):
-        harness.report(work, peer, seconds, theirs, target=50, chart=work if theirs == min(peers) else None)
+    seconds, *peers = harness.race(ours, *kci, repeats=8)
+    harness.report(work, "causal-learn's KCI", seconds, min(peers), target=50, chart=work)
+    harness.report(work, "hyppo's Hsic", seconds, *harness.race(hyppo, repeats=2), target=50)
 
 
 def time_and_memory() -> tuple[float, float, float]:

@@ -67,7 +67,7 @@ def same_model(hidden_size: int, n_steps: int) -> None:
     twin = TorchLightRNN(run.network().named_weights(), run.network().table, 0)
     peer = torch_steps(twin, list(twin.named.values()), twin.spell(text.ids), 2 * WORDS, n_steps)
     ours, theirs, one_thread = (
-        each / n_steps for each in race(our_steps(run, n_steps), peer, our_steps(alone, n_steps), repeats=4)
+        each / n_steps for each in race(our_steps(run, n_steps), peer, our_steps(alone, n_steps), repeats=6)
     )
     work = f"a training step, H = {hidden_size} ({LANES * WORDS / ours:,.0f} tokens/s)"
     flops, chart = product_flops(run, THREADS), f"training LightRNN, {hidden_size} hidden units"

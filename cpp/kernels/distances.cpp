@@ -8,7 +8,7 @@
 namespace lightkern {
 namespace {
 
-constexpr Index kSampleStride = 61;
+constexpr Index kSampleStride = 61, kScanBlock = 512;
 constexpr double kLeastPositive = std::numeric_limits<double>::denorm_min();
 
 double value_of_rank(std::vector<double>& values, Index rank) {
@@ -53,12 +53,18 @@ std::optional<std::pair<double, double>> positive_medians(const Eigen::Ref<const
   for (auto [low, high] = bracket_median(values);; low = kLeastPositive, high = kInfinity) {
     std::vector<double> inside;
     Index n_positive = 0, n_reaching = 0;
-    for (const double value : values) {
-      const int reaches = value >= low ? 1 : 0, exceeds = value > high ? 1 : 0;
-      n_positive += value > 0 ? 1 : 0;
-      n_reaching += reaches;
-      // One rare branch: a branch on either bound alone would be mispredicted half of the time.
-      if (reaches != exceeds) inside.push_back(value);
+    for (Index first = 0; first < values.size(); first += kScanBlock) {
+      // No branch depends on a value, as it would be mispredicted half of the time.
+      double kept[kScanBlock];
+      Index n_kept = 0;
+      for (const double value : values.segment(first, std::min(kScanBlock, values.size() - first))) {
+        const Index reaches = value >= low ? 1 : 0, exceeds = value > high ? 1 : 0;
+        n_positive += value > 0 ? 1 : 0;
+        n_reaching += reaches;
+        kept[n_kept] = value;
+        n_kept += reaches - exceeds;
+      }
+      inside.insert(inside.end(), kept, kept + n_kept);
     }
     if (n_positive == 0) return std::nullopt;
     const Index n_below = n_positive - n_reaching;
