@@ -1,6 +1,7 @@
 #include "kernels/least_squares.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "common/cancellation.hpp"
@@ -13,13 +14,15 @@ namespace {
 constexpr Index kRegressionRows = 120;
 // Triangular products run in panels this wide: narrow ones waste less below the diagonal.
 constexpr Index kRegressionColumns = 24;
-constexpr Index kMinChunkRows = 512;
+constexpr double kRowsOfOnePair = 1000;
 constexpr Index kMaxChunks = 32;
 
-// A split of the rows that depends on their number alone.
+// A split of the rows that depends on their number alone. Each chunk needs square sums of its own,
+// so chunks grow in length as well as in number. They come in pairs, which threads share evenly.
 struct Chunks {
   explicit Chunks(Index rows)
-      : n_rows(rows), count(std::clamp<Index>(ceil_div(rows, kMinChunkRows), 1, kMaxChunks)) {}
+      : n_rows(rows),
+        count(std::clamp<Index>(2 * std::lround(std::sqrt(rows / kRowsOfOnePair)), 1, kMaxChunks)) {}
   Index start(Index chunk) const { return n_rows * chunk / count; }
 
   Index n_rows;

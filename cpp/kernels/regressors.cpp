@@ -39,31 +39,34 @@ Eigen::Array44d spline_cubics(const std::vector<double>& knots, Index interval) 
 
 }  // namespace
 
-SplineRegressors::SplineRegressors(Vector<double> values, const std::vector<double>& knots)
-    : values_(std::move(values)) {
+SplineRegressors::SplineRegressors(const Eigen::Ref<const Vector<double>>& values,
+                                   const std::vector<double>& knots)
+    : intervals_(values.size()), shares_(values.size()) {
   require(knots.size() >= 2, "splines need at least two knots");
+  std::vector<double> inverse_lengths;
   for (Index interval = 0; interval + 1 < static_cast<Index>(knots.size()); ++interval) {
     const double length = knots[interval + 1] - knots[interval];
     require(length > 0.0 && std::isnormal(length), "knots must be finite and increase");
     const Eigen::Array44d cubics = spline_cubics(knots, interval);
-    pieces_.push_back(
-        {knots[interval], 1.0 / length, {cubics.col(0), cubics.col(1), cubics.col(2), cubics.col(3)}});
+    pieces_.push_back({cubics.col(0), cubics.col(1), cubics.col(2), cubics.col(3)});
+    inverse_lengths.push_back(1.0 / length);
+  }
+  for (Index row = 0; row < values.size(); ++row) {
+    // With a dozen knots, counting beats a binary search, whose branches cannot be predicted.
+    const double value = values[row];
+    const auto interval =
+        std::count_if(knots.begin() + 1, knots.end() - 1, [&](double knot) { return value >= knot; });
+    intervals_[row] = static_cast<std::int32_t>(interval);
+    shares_[row] = (value - knots[interval]) * inverse_lengths[interval];
   }
 }
 
 void SplineRegressors::fill(Index first_row, MatrixView<double> out) const {
-  const auto n_pieces = static_cast<Index>(pieces_.size());
   out.setZero();
   for (Index row = 0; row < out.rows(); ++row) {
-    const double value = values_[first_row + row];
-    // With a dozen knots, counting beats a binary search, whose branches cannot be predicted.
-    Index interval = 0;
-    for (Index next = 1; next < n_pieces; ++next) {
-      interval += static_cast<Index>(value >= pieces_[next].start);
-    }
-    const Piece& piece = pieces_[interval];
-    const double t = (value - piece.start) * piece.inverse_length;
-    const auto& c = piece.coefficients;
+    const Index interval = intervals_[first_row + row];
+    const double t = shares_[first_row + row];
+    const auto& c = pieces_[interval];
     Eigen::Map<Eigen::Array4d>(&out(row, interval)) = c[0] + t * (c[1] + t * (c[2] + t * c[3]));
   }
 }

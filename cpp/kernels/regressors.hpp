@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -23,21 +24,17 @@ class Regressors {
 // Cubic B-splines of one variable. The knots increase strictly, and span the values.
 class SplineRegressors final : public Regressors {
  public:
-  SplineRegressors(Vector<double> values, const std::vector<double>& knots);
-  Index n_rows() const override { return values_.size(); }
+  SplineRegressors(const Eigen::Ref<const Vector<double>>& values, const std::vector<double>& knots);
+  Index n_rows() const override { return shares_.size(); }
   Index width() const override { return static_cast<Index>(pieces_.size()) + 3; }
   void fill(Index first_row, MatrixView<double> out) const override;
 
  private:
-  // The four splines that live between two knots, as cubics in (value - start) * inverse_length.
-  struct Piece {
-    double start;
-    double inverse_length;
-    std::array<Eigen::Array4d, 4> coefficients;
-  };
-
-  Vector<double> values_;
-  std::vector<Piece> pieces_;
+  // The four splines that live between two knots, as cubics in the share of the way between them.
+  std::vector<std::array<Eigen::Array4d, 4>> pieces_;
+  // Where each row lies. A design is filled several times, so this is worked out once.
+  Vector<std::int32_t> intervals_;
+  Vector<double> shares_;
 };
 
 // Products of chosen pairs of columns. A column of ones gives the intercept and linear terms.

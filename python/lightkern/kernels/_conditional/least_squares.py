@@ -14,7 +14,7 @@ from lightkern._native import core
 
 # C++ keeps a partial sum for each of up to 32 chunks of rows; the factors take a few more.
 _SQUARE_COPIES = 36
-_ROWS_PER_AVERAGED_LEVERAGE = 50
+_ROWS_PER_AVERAGED_LEVERAGE, _FEWEST_AVERAGED_ROWS = 20, 2000
 _WIDEST_BLOCK = 1500
 
 
@@ -81,8 +81,9 @@ class LeastSquares:
         first = len(self._gram)
         coefficients, whitener = self.solve(regressors, targets)
         n_rows, width = len(targets), len(whitener)
-        # Leverages cost as much as the fit. With so many rows, their mean serves as well.
-        averaged = n_rows > _ROWS_PER_AVERAGED_LEVERAGE * width
+        # Leverages cost as much as the fit. Their mean serves as well once it is small: the null's
+        # variance then errs by their own variance, which is less than their mean and usually far less.
+        averaged = n_rows > max(_ROWS_PER_AVERAGED_LEVERAGE * width, _FEWEST_AVERAGED_ROWS)
         added = np.ascontiguousarray(whitener[:, width if averaged else first :])
         fitted = core.conditional.fitted_values(self._design, coefficients, added, self._n_threads)
         self.leverage += (width - first) / n_rows if averaged else fitted[:, -1]
