@@ -1,6 +1,6 @@
 """causal-learn's PC search with our test, its RCIT and Fisher's z: time, and quality of the skeleton.
 
-Everything runs on one thread.
+lightkern gets its default threads. The other tests get one BLAS thread, on which they are faster.
 """
 
 import argparse
@@ -22,15 +22,13 @@ TESTS = ["lightkern", "lightkern-strata", "rcit", "fisherz"]
 
 
 def skeleton(data: np.ndarray, test: str) -> tuple[Edges, float]:
-    """Return the edges that PC keeps, and its seconds of processor time."""
+    """Return the edges that PC keeps, and its seconds."""
     if test.startswith("lightkern"):
-        test = causallearn.register(
-            n_threads=1, strata=SACHS_EXPERIMENTS if test.endswith("strata") else None
-        )
+        test = causallearn.register(strata=SACHS_EXPERIMENTS if test.endswith("strata") else None)
     np.random.seed(0)  # noqa: NPY002 - causal-learn's RCIT draws from the global generator
-    start = time.process_time()
+    start = time.perf_counter()
     graph = pc(data, LEVEL, test, show_progress=False).G.graph
-    return {frozenset(edge) for edge in np.argwhere(graph).tolist()}, time.process_time() - start
+    return {frozenset(edge) for edge in np.argwhere(graph).tolist()}, time.perf_counter() - start
 
 
 def quality(found: Edges, truth: Edges) -> tuple[float, float, float]:

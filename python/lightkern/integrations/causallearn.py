@@ -19,8 +19,9 @@ _REGISTRATIONS = itertools.count(1)
 def register(**options: Any) -> str:
     """Register the test with causal-learn, and return the name to give `pc` or `fci`.
 
-    `options` are those of `lightkern.conditional_independence_test`, such as `strata`. Each call
-    returns a new name, so tests with different options can be used side by side.
+    `options` are those of `lightkern.conditional_independence_test`, such as `strata`. Its
+    `method` is "auto" here: RCoT, with a second look for links that cancel. Each call returns a new
+    name, so tests with different options can be used side by side.
 
     >>> import numpy as np
     >>> from causallearn.search.ConstraintBased.PC import pc

@@ -15,8 +15,9 @@ class IndependenceTest:
     """A `ci_test` for pgmpy, on the columns of `frame`.
 
     pgmpy passes only column names, so give the search the same frame. `options` are those of
-    `lightkern.conditional_independence_test`. After a call, `p_value_`, `statistic_` and
-    `effect_size_` (the statistic again) describe it, as with pgmpy's own tests.
+    `lightkern.conditional_independence_test`, whose `method` is "auto" here: RCoT, with a second
+    look for links that cancel. After a call, `p_value_`, `statistic_` and `effect_size_` (the
+    statistic again) describe it, as with pgmpy's own tests.
 
     >>> import numpy as np, pandas as pd
     >>> from lightkern.integrations import pgmpy

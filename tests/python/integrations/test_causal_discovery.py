@@ -80,7 +80,7 @@ def pvalue(test, *names):
     return test.p_value_
 
 
-@pytest.mark.parametrize("method", ["rcot", "rcit"])
+@pytest.mark.parametrize("method", ["auto", "rcot", "rcit"])
 @pytest.mark.parametrize("given", [[], ["a", "b", "d"]])
 def test_no_order_matters(frame, method, given):
     answers = {
@@ -94,11 +94,25 @@ def test_no_order_matters(frame, method, given):
 
 def test_answers_are_the_functions_with_labels_strata_and_gaps(frame):
     table = frame.assign(label=np.where(frame.e > 1, "high", "low"), gaps=frame.c.where(frame.index % 9 > 0))
-    options = {"strata": frame.index % 2, "nan_policy": "omit"}
+    options = {"strata": frame.index % 2, "nan_policy": "omit", "method": "rcot"}
     test = pgmpy.IndependenceTest(table, **options)
     for x, y, z in [("b", "c", "a"), ("b", "label", "d"), ("b", "gaps", "a"), ("a", "d", "label")]:
         expected = lk.conditional_independence_test(table[x], table[y], table[z], **options).pvalue
         assert pvalue(test, x, y, [z]) == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_second_look_finds_a_link_that_cancels_and_keeps_the_level():
+    rng = np.random.default_rng(0)
+
+    def rejections(strength, **options):
+        count = 0
+        for z, e, f in rng.normal(size=(60, 3, 400)):
+            table = pd.DataFrame({"z": z, "x": 2 * z + e, "y": f + strength * np.abs(2 * z + e)})
+            count += not pgmpy.IndependenceTest(table, **options)("x", "y", ["z"])
+        return count
+
+    assert rejections(0.0) <= 8
+    assert rejections(0.6, method="rcot") < 20 < 40 < rejections(0.6)
 
 
 def test_mistakes_are_named(frame):

@@ -17,6 +17,7 @@ from lightkern._native import core
 from lightkern.kernels._bandwidth import resolve_gamma, subsample
 from lightkern.kernels._chi_square import ChiSquareNull
 from lightkern.kernels._conditional.blas import one_blas_thread
+from lightkern.kernels._conditional.columns import Column
 from lightkern.kernels._conditional.least_squares import (
     LeastSquares,
     linear_regressors,
@@ -40,11 +41,15 @@ class _Features:
 
 
 @one_blas_thread()
-def run_test(strata: Sequence[Stratum], settings: Settings) -> KernelTestResult:
-    """Fit each stratum apart, and add up the cross-covariances of the residuals."""
+def run_test(strata: Sequence[Stratum], settings: Settings, *, crossed: bool = False) -> KernelTestResult:
+    """Fit each stratum apart, and add up the cross-covariances of the residuals.
+
+    `crossed` pairs x's own values with y's residuals, and the other way round. That sees y = g(x) + noise
+    where g's slope changes sign along z. One factor is still a residual, so little misfit is shared.
+    """
     n_rows = sum(len(stratum.x[0].values) for stratum in strata)
     prepared = [
-        ready
+        (stratum, ready)
         for stratum in strata
         if len(stratum.x[0].values) >= _FEWEST_STRATUM_ROWS and (ready := _prepare(stratum, settings))
     ]
@@ -56,23 +61,31 @@ def run_test(strata: Sequence[Stratum], settings: Settings) -> KernelTestResult:
         )
         return _result(0.0, None, n_rows, settings, None, None)
 
-    x = _features([stratum.x for stratum in prepared], settings)
-    y = _features([stratum.y for stratum in prepared], settings)
-    pairs = list(itertools.product(range(x.width), range(x.width, x.width + y.width)))
+    left = [_features([ready.x for _, ready in prepared], settings)]
+    right = [_features([ready.y for _, ready in prepared], settings)]
+    if crossed:
+        left.append(_features([_coordinates(stratum.x) for stratum, _ in prepared], settings))
+        right.insert(0, _features([_coordinates(stratum.y) for stratum, _ in prepared], settings))
+    edges = itertools.accumulate((side.width for side in left + right), initial=0)
+    spans = [range(*ends) for ends in itertools.pairwise(edges)]
+    pairs = [
+        pair for both in zip(spans, spans[len(left) :], strict=False) for pair in itertools.product(*both)
+    ]
     sums = np.zeros((len(pairs), len(pairs) + 1))
-    for stratum, *features in zip(prepared, x.strata, y.strata, strict=True):
+    for (_, ready), *features in zip(prepared, *(side.strata for side in left + right), strict=True):
         residuals = side_by_side(*features)
-        residuals -= stratum.regression.fit(stratum.regressors, residuals)
+        residuals -= ready.regression.fit(ready.regressors, residuals)
         # Under the null the sum of the products has variance Σ (1 − h)σ²τ², yet their squares average
         # (1 − h)²σ²τ². So products are divided by √(1 − h), and that factor comes back as the target.
-        scale = np.ones(len(residuals)) if settings.published else stratum.regression.residual_scale()
-        residuals[:, : x.width] /= scale[:, None]
+        scale = np.ones(len(residuals)) if settings.published else ready.regression.residual_scale()
+        residuals[:, : spans[len(left)].start] /= scale[:, None]
         products = core.conditional.products(residuals, pairs)
         sums += core.conditional.normal_equations([products], scale[:, None], 0, settings.n_threads)
     weights = interruptibly(lambda: np.linalg.eigvalsh(sums[:, :-1], UPLO="U"), EIGEN_COST * len(pairs) ** 3)
     weights /= n_rows**2
     statistic = float(np.square(sums[:, -1] / n_rows).sum())
     null = ChiSquareNull(weights[weights > 1e-12 * weights[-1]]) if weights[-1] > 0 else None
+    x, y = left[0], right[-1]
     return _result(statistic, null, n_rows, settings, (x.gamma, y.gamma), (x.width, y.width))
 
 
@@ -97,6 +110,10 @@ def _result(
     )
 
 
+def _coordinates(columns: Sequence[Column]) -> FloatArray:
+    return side_by_side(*(column.coordinate for column in columns))
+
+
 def _prepare(stratum: Stratum, settings: Settings) -> Prepared | None:
     if settings.published:
         return _prepare_as_published(stratum, settings)
@@ -104,7 +121,7 @@ def _prepare(stratum: Stratum, settings: Settings) -> Prepared | None:
     if ready is None or settings.method == "rcot":
         return ready
     # However many columns z has, together they weigh as much as one of y's.
-    z = side_by_side(*(column.coordinate for column in stratum.z)) / math.sqrt(len(stratum.z))
+    z = _coordinates(stratum.z) / math.sqrt(len(stratum.z))
     return Prepared(ready.x, side_by_side(ready.y, z), ready.regression, ready.regressors)
 
 

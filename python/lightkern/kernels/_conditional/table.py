@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from lightkern._checks import check_choice, is_word
 from lightkern.kernels._arguments import check_nan_policy, complete_pairs, read_paired
 from lightkern.kernels._conditional.api import MIN_ROWS, run_on_samples, split_columns
 from lightkern.kernels._conditional.columns import Column
@@ -14,6 +15,11 @@ from lightkern.kernels._conditional.residuals import Stratum
 from lightkern.kernels._conditional.settings import Settings, check_settings
 from lightkern.kernels._conditional.statistic import run_test
 from lightkern.kernels._result import KernelTestResult
+
+# A search drops an edge at the first test that misses it, and residuals hide a link whose sign changes
+# with z. So the crossed test gets a second look, at a tenth of the level, unless the first leaves no doubt.
+_NO_DOUBT = 1e-4
+_SECOND_LOOK_SHARE = 0.1
 
 
 class TableTests:
@@ -23,6 +29,7 @@ class TableTests:
         self, table: object, *, strata: object = None, nan_policy: str = "raise", **options: Any
     ) -> None:
         self._settings = self.check_options(nan_policy=nan_policy, **options)
+        self._looks_twice = is_word(options.get("method", "auto"), "auto") and not self._settings.published
         (sample,), self._labels = read_paired({"the data": table}, strata)
         positions = range(len(sample.is_categorical))
         # A copy, so that kept answers and later ones are about the same values.
@@ -45,10 +52,13 @@ class TableTests:
         self._results: dict[tuple[int, ...], KernelTestResult] = {}
 
     @staticmethod
-    def check_options(*, strata: object = None, nan_policy: str = "raise", **options: Any) -> Settings:
+    def check_options(
+        *, method: str = "auto", strata: object = None, nan_policy: str = "raise", **options: Any
+    ) -> Settings:
         """Check the options that do not depend on the data."""
         check_nan_policy(nan_policy)
-        return check_settings(**options)
+        check_choice("method", method, ("auto", "rcot", "rcit"))
+        return check_settings(method="rcot" if method == "auto" else method, **options)
 
     def run(self, x: Hashable, y: Hashable, z: Iterable[Hashable]) -> KernelTestResult:
         """Test the columns x and y given the columns z, whatever the order of either."""
@@ -60,8 +70,14 @@ class TableTests:
         given = [position for position in given if self._varies[position]]
         key = (*pair, *given)
         if key not in self._results:
+            groups = [pair[:1], pair[1:], given]
+            result = self._compute(groups, crossed=False)
+            if self._looks_twice and given and result.pvalue > _NO_DOUBT and result.statistic > 0:
+                second = self._compute(groups, crossed=True)
+                if second.pvalue / _SECOND_LOOK_SHARE < result.pvalue:
+                    result = dataclasses.replace(second, pvalue=second.pvalue / _SECOND_LOOK_SHARE)
             # Without its null distribution, an answer is a few numbers.
-            self._results[key] = dataclasses.replace(self._compute([pair[:1], pair[1:], given]), _null=None)
+            self._results[key] = dataclasses.replace(result, _null=None)
         return self._results[key]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -75,13 +91,13 @@ class TableTests:
                 f"the data has no column {error}; give the test and the search the same table"
             ) from None
 
-    def _compute(self, groups: list[list[int]]) -> KernelTestResult:
+    def _compute(self, groups: list[list[int]], *, crossed: bool) -> KernelTestResult:
         if not groups[2] or any(self._has_gaps[position] for group in groups for position in group):
             samples = [
                 dataclasses.replace(self._table.columns(group), name=name)
                 for name, group in zip("xyz", groups, strict=True)
             ]
-            return run_on_samples(samples, self._labels, "omit", self._settings)
+            return run_on_samples(samples, self._labels, "omit", self._settings, crossed=crossed)
         x, y, z = (
             [
                 [column for part in parts for column in part]
@@ -89,7 +105,9 @@ class TableTests:
             ]
             for group in groups
         )
-        return run_test([Stratum(*parts) for parts in zip(x, y, z, strict=True)], self._settings)
+        return run_test(
+            [Stratum(*parts) for parts in zip(x, y, z, strict=True)], self._settings, crossed=crossed
+        )
 
     def _split(self, position: int) -> list[list[Column]]:
         if position not in self._columns:
