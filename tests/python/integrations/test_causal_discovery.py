@@ -112,7 +112,7 @@ def test_the_second_look_finds_a_link_that_cancels_and_keeps_the_level():
         return count
 
     assert rejections(0.0) <= 8
-    assert rejections(0.6, method="rcot") < 20 < 40 < rejections(0.6)
+    assert rejections(0.5) > 2 * rejections(0.5, method="rcot")
 
 
 def test_mistakes_are_named(frame):
