@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/packs.hpp"
+#include "common/product_avx512.hpp"
 
 namespace lightkern {
 namespace {
@@ -110,6 +111,12 @@ void multiply_block(const T* left, Index row_step, Index depth_step, const Packe
                                        multiply_tile<T, 4>, multiply_tile<T, 5>, multiply_tile<T, 6>};
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth;
   const Index depth = std::min(right.block_depth(), right.rows() - first_depth);
+#ifdef LIGHTKERN_AVX512_PRODUCTS
+  if (avx512::is_supported() && out.rows() > 1) {
+    avx512::multiply_block(left, row_step, depth_step, depth, right.panel(first_depth, 0), out, add);
+    return;
+  }
+#endif
   const Index n_tiles = ceil_div(out.rows(), kTileRows);
   const Index height = out.rows() / n_tiles, n_taller = out.rows() % n_tiles;
   Index column = 0;

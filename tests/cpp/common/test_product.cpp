@@ -12,7 +12,7 @@ TEST_CASE_TEMPLATE("the packed product equals a scalar one, at odd sizes and mis
   PackedMatrix<T> packed;
   for (const Index rows : {0, 1, 5, 7, 16, 101}) {
     for (const Index depth : {0, 1, 9, 331}) {
-      for (const Index cols : {1, 16, 37}) {
+      for (const Index cols : {1, 16, 37, 61, 100}) {
         const Matrix<T> wide_left = Matrix<T>::Random(rows, depth + 3),
                         right = Matrix<T>::Random(depth, cols);
         const auto left = wide_left.middleCols(1, depth);
@@ -35,6 +35,23 @@ TEST_CASE_TEMPLATE("the packed product equals a scalar one, at odd sizes and mis
         }
         CHECK(n_wrong == 0);
       }
+    }
+  }
+}
+
+// Where there is AVX-512, this also holds its kernel to the bits of the AVX2 one, which takes lone rows.
+TEST_CASE_TEMPLATE("a row of a product has the same bits alone as among others", T, float, double) {
+  PackedMatrix<T> packed;
+  for (Index rows = 2; rows <= 9; ++rows) {
+    for (const Index cols : {7, 16, 29, 48, 61, 131}) {
+      const Matrix<T> left = Matrix<T>::Random(rows, 331), right = Matrix<T>::Random(331, cols);
+      Matrix<T> together(rows, cols), alone(rows, cols);
+      packed.pack(right);
+      multiply(left, packed, together);
+      for (Index row = 0; row < rows; ++row) {
+        multiply(left.middleRows(row, 1), packed, alone.middleRows(row, 1));
+      }
+      CHECK((together.array() == alone.array()).all());
     }
   }
 }
