@@ -22,6 +22,13 @@ Part fourier(const Array<double>& values, const FourierBasis& basis) {
   return std::make_shared<FourierRegressors>(matrix_view(values), basis);
 }
 
+Part stored(std::vector<Part> parts, int n_threads) {
+  const Design design(std::move(parts));
+  Part part;
+  run_released([&] { part = std::make_shared<StoredRegressors>(design, n_threads); });
+  return part;
+}
+
 Array<double> normal_equations_of(std::vector<Part> parts, const Array<double>& targets, Index first,
                                   int n_threads) {
   const Design design(std::move(parts));
@@ -52,6 +59,7 @@ void register_conditional(py::module_& module) {
   module.def("splines", &splines, py::arg("values").noconvert(), py::arg("knots"));
   module.def("products", &products, py::arg("values").noconvert(), py::arg("pairs"));
   module.def("fourier", &fourier, py::arg("values").noconvert(), py::arg("basis"));
+  module.def("stored", &stored, py::arg("design"), py::arg("n_threads"));
   module.def("normal_equations", &normal_equations_of, py::arg("design"), py::arg("targets").noconvert(),
              py::arg("first"), py::arg("n_threads"));
   module.def("fitted_values", &fitted_values_of, py::arg("design"), py::arg("coefficients").noconvert(),

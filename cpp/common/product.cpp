@@ -235,17 +235,22 @@ void multiply(const Given<ConstMatrixView<T>>& left, const PackedMatrix<T>& righ
 template <class T>
 void multiply_transposed(const Given<ConstMatrixView<T>>& left, const PackedMatrix<T>& right,
                          Given<MatrixView<T>> out, Write write) {
-  // Long strides would map a whole tile to a few cache sets, so each block is copied close together.
+  // Other strides would map a whole tile to a few cache sets, so each block is copied close together.
+  const Index stride = left.outerStride();
+  const bool is_spread = stride == spread_stride<T>(stride);
   constexpr Index kStep = kBlockRows + 16;
   thread_local std::vector<T> block(kStep * PackedMatrix<T>::kBlockDepth);
   T* const copy = block.data();
-  for_each_block(
-      left.cols(), left.rows(), right, out, write, [&](Index row, Index rows, Index depth, bool add) {
-        for (Index step = 0; step < std::min(right.block_depth(), right.rows() - depth); ++step) {
-          std::copy_n(left.data() + (depth + step) * left.outerStride() + row, rows, copy + step * kStep);
-        }
-        multiply_block<T>(copy, 1, kStep, right, depth, out.middleRows(row, rows), add);
-      });
+  for_each_block(left.cols(), left.rows(), right, out, write,
+                 [&](Index row, Index rows, Index depth, bool add) {
+                   const T* const first = left.data() + depth * stride + row;
+                   const Index n_copied = is_spread ? 0 : std::min(right.block_depth(), right.rows() - depth);
+                   for (Index step = 0; step < n_copied; ++step) {
+                     std::copy_n(first + step * stride, rows, copy + step * kStep);
+                   }
+                   multiply_block<T>(is_spread ? first : copy, 1, is_spread ? stride : kStep, right, depth,
+                                     out.middleRows(row, rows), add);
+                 });
 }
 
 template class PackedMatrix<float>;

@@ -46,7 +46,15 @@ template <class T>
 void multiply(const Given<ConstMatrixView<T>>& left, const PackedMatrix<T>& right, Given<MatrixView<T>> out,
               Write write = Write::assign);
 
-// The same with leftᵀ in place of left.
+// The least row stride that holds `cols` values in an odd number of cache lines. The rows of a column
+// then fall in different cache sets.
+template <class T>
+constexpr Index spread_stride(Index cols) {
+  constexpr Index kLine = 64 / sizeof(T);
+  return (ceil_div(cols, kLine) / 2 * 2 + 1) * kLine;
+}
+
+// The same as `multiply`, with leftᵀ in place of left. It copies `left` unless its stride is spread.
 template <class T>
 void multiply_transposed(const Given<ConstMatrixView<T>>& left, const PackedMatrix<T>& right,
                          Given<MatrixView<T>> out, Write write = Write::assign);

@@ -110,8 +110,15 @@ void multiply_block(const T* left, Index row_step, Index depth_step, Index depth
     const Index n_panels = remaining == kMostPanels + 1 ? 2 : std::min(remaining, kMostPanels);
     const Index width = std::min(n_panels * kLanes<T>, out.cols() - column);
     const auto last_width = static_cast<unsigned>(width - (n_panels - 1) * kLanes<T>);
-    WideTile<T> tile{left,    row_step,          depth_step,              depth, panels + column * depth,
-                     nullptr, out.outerStride(), (1U << last_width) - 1U, add};
+    WideTile<T> tile{left,
+                     row_step,
+                     depth_step,
+                     depth,
+                     panels + column * depth,
+                     nullptr,
+                     out.outerStride(),
+                     (1U << last_width) - 1U,
+                     add};
     for (Index index = 0, row = 0; index < n_tiles; ++index) {
       const Index rows = height + (index < n_taller ? 1 : 0);
       tile.left = left + row * row_step;

@@ -29,15 +29,6 @@ struct Chunks {
   Index count;
 };
 
-void transpose(const ConstMatrixView<double>& matrix, MatrixView<double> out) {
-  constexpr Index kRowsAtOnce = 8;  // each step then writes one cache line
-  Index row = 0;
-  for (; row + kRowsAtOnce <= matrix.rows(); row += kRowsAtOnce) {
-    out.middleCols<kRowsAtOnce>(row) = matrix.middleRows<kRowsAtOnce>(row).transpose();
-  }
-  out.rightCols(matrix.rows() - row) = matrix.bottomRows(matrix.rows() - row).transpose();
-}
-
 }  // namespace
 
 void normal_equations(const Design& design, ConstMatrixView<double> targets, MatrixView<double> out,
@@ -53,28 +44,20 @@ void normal_equations(const Design& design, ConstMatrixView<double> targets, Mat
   parallel_for(chunks.count, n_threads, [&](Index chunk, int /*worker*/) {
     Matrix<double>& sum = sums[chunk];
     sum.setZero(width, out.cols());
-    Matrix<double> buffer(kRegressionRows, total);
-    Matrix<double> transposed(width, kRegressionRows);
+    Matrix<double> buffer(kRegressionRows, spread_stride<double>(total));
     PackedMatrix<double> packed;
     const Index end = chunks.start(chunk + 1);
     for (Index row = chunks.start(chunk); row < end; row += kRegressionRows) {
-      auto block = buffer.topRows(std::min(kRegressionRows, end - row));
+      auto block = buffer.topLeftCorner(std::min(kRegressionRows, end - row), total);
       design.fill(row, block.leftCols(width));
       block.rightCols(targets.cols()) = targets.middleRows(row, block.rows());
-      // Many panels repay one transposition; `multiply_transposed` would copy the block for each.
-      const bool many_panels = out.cols() > 2 * kRegressionColumns;
-      if (many_panels) transpose(block.leftCols(width), transposed.leftCols(block.rows()));
       for (Index column = first; column < total; column += kRegressionColumns) {
         check_cancelled();
         const Index columns = std::min(kRegressionColumns, total - column);
         const Index depth = std::min(width, column + columns);
         packed.pack(block.middleCols(column, columns));
-        auto part = sum.block(0, column - first, depth, columns);
-        if (many_panels) {
-          multiply(transposed.topLeftCorner(depth, block.rows()), packed, part, Write::add);
-        } else {
-          multiply_transposed(block.leftCols(depth), packed, part, Write::add);
-        }
+        multiply_transposed(block.leftCols(depth), packed, sum.block(0, column - first, depth, columns),
+                            Write::add);
       }
     }
   });

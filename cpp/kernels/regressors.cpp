@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/parallel.hpp"
+
 namespace lightkern {
 namespace {
 
@@ -112,6 +114,21 @@ void Design::fill(Index first_row, MatrixView<double> out) const {
   for (const auto& part : parts_) {
     part->fill(first_row, out.middleCols(column, part->width()));
     column += part->width();
+  }
+}
+
+StoredRegressors::StoredRegressors(const Design& design, int n_threads)
+    : values_(design.n_rows(), design.width()) {
+  constexpr Index kRowsPerTask = 120;
+  parallel_for(ceil_div(values_.rows(), kRowsPerTask), n_threads, [&](Index task, int /*worker*/) {
+    const Index first = task * kRowsPerTask;
+    design.fill(first, values_.middleRows(first, std::min(kRowsPerTask, values_.rows() - first)));
+  });
+}
+
+void StoredRegressors::fill(Index first_row, MatrixView<double> out) const {
+  for (Index row = 0; row < out.rows(); ++row) {
+    std::copy_n(values_.row(first_row + row).data(), out.cols(), out.row(row).data());
   }
 }
 

@@ -11,7 +11,7 @@
 
 namespace lightkern {
 
-// Some columns of a design matrix. They are computed a block of rows at a time and never stored.
+// Some columns of a design matrix. They are read a block of rows at a time, so they need not be stored.
 class Regressors {
  public:
   virtual ~Regressors() = default;
@@ -74,6 +74,18 @@ class Design {
  private:
   std::vector<std::shared_ptr<Regressors>> parts_;
   Index width_ = 0;
+};
+
+// A design computed once, for when it is small and will be read several times.
+class StoredRegressors final : public Regressors {
+ public:
+  StoredRegressors(const Design& design, int n_threads);
+  Index n_rows() const override { return values_.rows(); }
+  Index width() const override { return values_.cols(); }
+  void fill(Index first_row, MatrixView<double> out) const override;
+
+ private:
+  Matrix<double> values_;
 };
 
 }  // namespace lightkern

@@ -56,6 +56,21 @@ TEST_CASE_TEMPLATE("a row of a product has the same bits alone as among others",
   }
 }
 
+TEST_CASE_TEMPLATE("a transposed product has the same bits in place as from a copy", T, float, double) {
+  PackedMatrix<T> packed;
+  for (const Index rows : {1, 7, 101}) {
+    for (const Index depth : {9, 331}) {
+      const Matrix<T> spread = Matrix<T>::Random(depth, spread_stride<T>(rows));
+      const Matrix<T> close = spread.leftCols(rows), right = Matrix<T>::Random(depth, 37);
+      Matrix<T> in_place(rows, 37), copied(rows, 37);
+      packed.pack(right);
+      multiply_transposed(spread.leftCols(rows), packed, in_place);
+      multiply_transposed(close, packed, copied);
+      CHECK(in_place == copied);
+    }
+  }
+}
+
 TEST_CASE("a product refuses shapes that do not match") {
   PackedMatrix<float> packed;
   const Matrix<float> square = Matrix<float>::Zero(2, 2);

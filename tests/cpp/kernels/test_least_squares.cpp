@@ -37,6 +37,17 @@ TEST_CASE("splines on one interval are the Bernstein polynomials") {
   }
 }
 
+TEST_CASE("a stored design reads back as it was computed") {
+  for (const Index n_rows : {1, 120, 301}) {
+    const Design design = mixed_design(n_rows);
+    const Design stored({std::make_shared<StoredRegressors>(design, 2)});
+    Matrix<double> tail(n_rows - n_rows / 2, design.width());
+    stored.fill(n_rows / 2, tail);
+    CHECK((whole(stored) - whole(design)).norm() < 1e-12);
+    CHECK(tail == whole(stored).bottomRows(tail.rows()));
+  }
+}
+
 TEST_CASE("normal equations equal plain products, on any number of threads") {
   for (const Index n_rows : {1, 127, 1300}) {
     for (const Index first : {0, 7, 55}) {

@@ -32,11 +32,14 @@ def test_splines_equal_scipys(knots):
     np.testing.assert_allclose(ours[:, :-1], expected, atol=1e-10)
 
 
-def test_a_grown_regression_equals_one_projection():
+@pytest.mark.parametrize("most_stored", [0, 300 * 30, 10**6])
+def test_a_grown_regression_equals_one_projection(monkeypatch, most_stored):
+    monkeypatch.setattr("lightkern.kernels._conditional.least_squares._MOST_STORED_VALUES", most_stored)
     values, targets = np.split(np.random.default_rng(0).normal(size=(300, 42)), [40], axis=1)
     regression = LeastSquares(300, 1e-12, 2)
-    regression.fit([linear_regressors(values[:, :27])], targets.copy())
-    fitted = regression.fit([linear_regressors(values[:, 25:])], targets.copy())
+    for columns in (values[:, :27], values[:, 25:]):
+        regression.add([linear_regressors(columns)])
+        fitted = regression.fit(targets.copy())
     design = np.column_stack([np.ones(300), values])
     hat = design @ np.linalg.pinv(design)
     np.testing.assert_allclose(fitted, hat @ targets, atol=1e-7)

@@ -102,12 +102,7 @@ def conditional_independence_test(
 
 
 def run_on_samples(
-    given: list[Sample],
-    labels: NDArray[np.int64] | None,
-    nan_policy: str,
-    settings: Settings,
-    *,
-    crossed: bool = False,
+    given: list[Sample], labels: NDArray[np.int64] | None, nan_policy: str, settings: Settings
 ) -> KernelTestResult:
     """Test x, y and z, which may still hold missing values."""
     (x, y, z), strata = complete_pairs(given, labels, nan_policy, MIN_ROWS)
@@ -117,9 +112,7 @@ def run_on_samples(
         n_features = sum(settings.n_features(sample.n_columns) for sample in (x, y))
         _require_room(x.n_rows, x.n_columns + y.n_columns + z.n_columns, n_features)
         columns = [split_columns(sample, strata) for sample in (x, y, z)]
-        result = run_test(
-            [Stratum(*parts) for parts in zip(*columns, strict=True)], settings, crossed=crossed
-        )
+        result = run_test([Stratum(*parts) for parts in zip(*columns, strict=True)], settings)
     return dataclasses.replace(
         result, n_strata=None if strata is None else len(strata), n_omitted=given[0].n_rows - x.n_rows
     )

@@ -1,4 +1,4 @@
-"""Least squares on a design that is never stored, and that may grow between fits."""
+"""Least squares on a design that may grow between fits, and is stored only while it is small."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from lightkern._native import core
 _SQUARE_COPIES = 36
 _ROWS_PER_AVERAGED_LEVERAGE, _FEWEST_AVERAGED_ROWS = 20, 2000
 _WIDEST_BLOCK = 1500
+# Reading back pays while the design stays in the last-level cache.
+_MOST_STORED_VALUES = 3_000_000
 
 
 def require_width(width: int, what: str, remedy: str) -> None:
@@ -44,12 +46,16 @@ class LeastSquares:
         self._design: list[core.conditional.Regressors] = []
         self._gram: FloatArray = np.zeros((0, 0))
 
-    def solve(
-        self, regressors: Sequence[core.conditional.Regressors], targets: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
-        """Add `regressors`; return the coefficients, and the triangular U with UUᵀ = (ΦᵀΦ + ridge)⁻¹."""
-        first = len(self._gram)
+    def add(self, regressors: Sequence[core.conditional.Regressors]) -> None:
+        """Widen the design for the fits that follow."""
+        width = sum(part.width for part in (*self._design, *regressors))
+        if regressors and width * len(self.leverage) <= _MOST_STORED_VALUES:
+            regressors = [core.conditional.stored(regressors, self._n_threads)]
         self._design += regressors
+
+    def solve(self, targets: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the coefficients, and the triangular U with UUᵀ = (ΦᵀΦ + ridge)⁻¹."""
+        first = len(self._gram)
         sums = core.conditional.normal_equations(self._design, targets, first, self._n_threads)
         width = len(sums)
         gram = np.zeros((width, width))
@@ -76,10 +82,10 @@ class LeastSquares:
         whitener: FloatArray = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
         return whitener
 
-    def fit(self, regressors: Sequence[core.conditional.Regressors], targets: FloatArray) -> FloatArray:
-        """Add `regressors`, update the leverages, and return the fitted values of `targets`."""
+    def fit(self, targets: FloatArray) -> FloatArray:
+        """Update the leverages, and return the fitted values of `targets`."""
         first = len(self._gram)
-        coefficients, whitener = self.solve(regressors, targets)
+        coefficients, whitener = self.solve(targets)
         n_rows, width = len(targets), len(whitener)
         # Leverages cost as much as the fit. Their mean serves as well once it is small: the null's
         # variance then errs by their own variance, which is less than their mean and usually far less.

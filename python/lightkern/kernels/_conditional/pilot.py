@@ -44,7 +44,9 @@ def fit_pilot(coordinates: FloatArray, scores: FloatArray, max_pairs: int, rng: 
     quadratic = pairs + [(column, column) for column in sorted(set(itertools.chain(*pairs)))]
     terms = [(column, n_columns) for column in range(n_columns + 1)] + quadratic
     design = core.conditional.products(side_by_side(coordinates, np.ones(n_rows)), terms)
-    coefficients, whitener = LeastSquares(n_rows, 1e-6, 1).solve([design], targets)
+    regression = LeastSquares(n_rows, 1e-6, 1)
+    regression.add([design])
+    coefficients, whitener = regression.solve(targets)
     fitted = core.conditional.fitted_values([design], coefficients, np.empty((len(terms), 0)), 1)[:, :-1]
     noise = np.sqrt(np.square(targets - fitted).sum(axis=0) / max(n_rows - len(terms), 1)) + 1e-6
     coefficients /= noise

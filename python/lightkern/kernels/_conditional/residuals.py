@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from lightkern._arrays import FloatArray
-from lightkern._native import core
 from lightkern.kernels._conditional.columns import Column, splines_of
 from lightkern.kernels._conditional.design import choose_regressors, spline_intervals, summarize
 from lightkern.kernels._conditional.determinism import is_determined
@@ -38,7 +37,6 @@ class Prepared:
     x: FloatArray
     y: FloatArray
     regression: LeastSquares
-    regressors: list[core.conditional.Regressors]  # still to be added to the regression
 
 
 def remove_z(
@@ -53,7 +51,8 @@ def remove_z(
     n_rows = len(targets)
     summaries = side_by_side(summarize(scores[:, :n_x]), summarize(scores[:, n_x:]))
     regression = LeastSquares(n_rows, ridge, n_threads)
-    fitted = regression.fit(choose_regressors(z, summaries, n_fourier, rng), targets)
+    regression.add(choose_regressors(z, summaries, n_fourier, rng))
+    fitted = regression.fit(targets)
     scale = regression.residual_scale()
 
     inputs = np.zeros((n_rows, len(columns)))
@@ -77,8 +76,7 @@ def remove_z(
         return None
 
     # The shape of the noise often follows its level, as with counts, odds and post-nonlinear models.
-    links = []
     if len(z) > 1 and n_rows >= _FEWEST_ROWS_FOR_LINKS:
         indexes = side_by_side(summarize(levels[:, :n_x]), summarize(levels[:, n_x:]))
-        links = [splines_of(index, spline_intervals(n_rows) // 2) for index in indexes.T]
-    return Prepared(inputs[:, :n_x], inputs[:, n_x:], regression, links)
+        regression.add([splines_of(index, spline_intervals(n_rows) // 2) for index in indexes.T])
+    return Prepared(inputs[:, :n_x], inputs[:, n_x:], regression)

@@ -24,6 +24,7 @@ class Settings:
     ridge: float
     seed: int
     n_threads: int
+    second_look: bool = False
 
     def n_features(self, n_columns: int) -> int:
         """Return how many features x or y gets."""

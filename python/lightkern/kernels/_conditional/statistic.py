@@ -6,7 +6,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -31,6 +31,10 @@ from lightkern.kernels._result import KernelTestResult
 _BANDWIDTH_ROWS = 200
 _PUBLISHED_BANDWIDTH_ROWS = 500
 _FEWEST_STRATUM_ROWS = 3
+# A search drops an edge at the first test that misses it, and residuals hide a link whose sign changes
+# with z. So the crossed test gets a second look, at a tenth of the level, unless the first leaves no doubt.
+_NO_DOUBT = 1e-4
+_SECOND_LOOK_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,8 @@ class _Features:
 
 
 @one_blas_thread()
-def run_test(strata: Sequence[Stratum], settings: Settings, *, crossed: bool = False) -> KernelTestResult:
-    """Fit each stratum apart, and add up the cross-covariances of the residuals.
-
-    `crossed` pairs x's own values with y's residuals, and the other way round. That sees y = g(x) + noise
-    where g's slope changes sign along z. One factor is still a residual, so little misfit is shared.
-    """
+def run_test(strata: Sequence[Stratum], settings: Settings) -> KernelTestResult:
+    """Fit each stratum apart, and test what z leaves of x and y."""
     n_rows = sum(len(stratum.x[0].values) for stratum in strata)
     prepared = [
         (stratum, ready)
@@ -60,7 +60,22 @@ def run_test(strata: Sequence[Stratum], settings: Settings, *, crossed: bool = F
             stacklevel=5,
         )
         return _result(0.0, None, n_rows, settings, None, None)
+    result = _test_residuals(prepared, n_rows, settings, crossed=False)
+    if settings.second_look and result.pvalue > _NO_DOUBT and result.statistic > 0:
+        second = _test_residuals(prepared, n_rows, settings, crossed=True)
+        if second.pvalue / _SECOND_LOOK_SHARE < result.pvalue:
+            return replace(second, pvalue=second.pvalue / _SECOND_LOOK_SHARE)
+    return result
 
+
+def _test_residuals(
+    prepared: Sequence[tuple[Stratum, Prepared]], n_rows: int, settings: Settings, *, crossed: bool
+) -> KernelTestResult:
+    """Add up the strata's cross-covariances of the features' residuals.
+
+    `crossed` pairs x's own values with y's residuals, and the other way round. That sees y = g(x) + noise
+    where g's slope changes sign along z. One factor is still a residual, so little misfit is shared.
+    """
     left = [_features([ready.x for _, ready in prepared], settings)]
     right = [_features([ready.y for _, ready in prepared], settings)]
     if crossed:
@@ -74,7 +89,7 @@ def run_test(strata: Sequence[Stratum], settings: Settings, *, crossed: bool = F
     sums = np.zeros((len(pairs), len(pairs) + 1))
     for (_, ready), *features in zip(prepared, *(side.strata for side in left + right), strict=True):
         residuals = side_by_side(*features)
-        residuals -= ready.regression.fit(ready.regressors, residuals)
+        residuals -= ready.regression.fit(residuals)
         # Under the null the sum of the products has variance Σ (1 − h)σ²τ², yet their squares average
         # (1 − h)²σ²τ². So products are divided by √(1 − h), and that factor comes back as the target.
         scale = np.ones(len(residuals)) if settings.published else ready.regression.residual_scale()
@@ -122,7 +137,7 @@ def _prepare(stratum: Stratum, settings: Settings) -> Prepared | None:
         return ready
     # However many columns z has, together they weigh as much as one of y's.
     z = _coordinates(stratum.z) / math.sqrt(len(stratum.z))
-    return Prepared(ready.x, side_by_side(ready.y, z), ready.regression, ready.regressors)
+    return Prepared(ready.x, side_by_side(ready.y, z), ready.regression)
 
 
 def _prepare_as_published(stratum: Stratum, settings: Settings) -> Prepared | None:
@@ -135,12 +150,9 @@ def _prepare_as_published(stratum: Stratum, settings: Settings) -> Prepared | No
     rng = np.random.default_rng([settings.seed, 1])
     gamma = resolve_gamma("median", subsample(z, rng, _PUBLISHED_BANDWIDTH_ROWS), "gaussian", rng)
     basis = _published_basis(z.shape[1], settings.z_components or 100, gamma, rng)
-    return Prepared(
-        x,
-        side_by_side(y, z) if settings.method == "rcit" else y,
-        LeastSquares(len(z), settings.ridge, settings.n_threads),
-        [linear_regressors(z[:, :0]), core.conditional.fourier(z, basis.native())],
-    )
+    regression = LeastSquares(len(z), settings.ridge, settings.n_threads)
+    regression.add([linear_regressors(z[:, :0]), core.conditional.fourier(z, basis.native())])
+    return Prepared(x, side_by_side(y, z) if settings.method == "rcit" else y, regression)
 
 
 def _features(strata: Sequence[FloatArray], settings: Settings) -> _Features:

@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from lightkern._checks import check_choice, is_word
+from lightkern._checks import check_choice
 from lightkern.kernels._arguments import check_nan_policy, complete_pairs, read_paired
 from lightkern.kernels._conditional.api import MIN_ROWS, run_on_samples, split_columns
 from lightkern.kernels._conditional.columns import Column
@@ -15,11 +15,6 @@ from lightkern.kernels._conditional.residuals import Stratum
 from lightkern.kernels._conditional.settings import Settings, check_settings
 from lightkern.kernels._conditional.statistic import run_test
 from lightkern.kernels._result import KernelTestResult
-
-# A search drops an edge at the first test that misses it, and residuals hide a link whose sign changes
-# with z. So the crossed test gets a second look, at a tenth of the level, unless the first leaves no doubt.
-_NO_DOUBT = 1e-4
-_SECOND_LOOK_SHARE = 0.1
 
 
 class TableTests:
@@ -29,7 +24,6 @@ class TableTests:
         self, table: object, *, strata: object = None, nan_policy: str = "raise", **options: Any
     ) -> None:
         self._settings = self.check_options(nan_policy=nan_policy, **options)
-        self._looks_twice = is_word(options.get("method", "auto"), "auto") and not self._settings.published
         (sample,), self._labels = read_paired({"the data": table}, strata)
         positions = range(len(sample.is_categorical))
         # A copy, so that kept answers and later ones are about the same values.
@@ -58,7 +52,8 @@ class TableTests:
         """Check the options that do not depend on the data."""
         check_nan_policy(nan_policy)
         check_choice("method", method, ("auto", "rcot", "rcit"))
-        return check_settings(method="rcot" if method == "auto" else method, **options)
+        settings = check_settings(method="rcot" if method == "auto" else method, **options)
+        return dataclasses.replace(settings, second_look=method == "auto" and not settings.published)
 
     def run(self, x: Hashable, y: Hashable, z: Iterable[Hashable]) -> KernelTestResult:
         """Test the columns x and y given the columns z, whatever the order of either."""
@@ -70,12 +65,7 @@ class TableTests:
         given = [position for position in given if self._varies[position]]
         key = (*pair, *given)
         if key not in self._results:
-            groups = [pair[:1], pair[1:], given]
-            result = self._compute(groups, crossed=False)
-            if self._looks_twice and given and result.pvalue > _NO_DOUBT and result.statistic > 0:
-                second = self._compute(groups, crossed=True)
-                if second.pvalue / _SECOND_LOOK_SHARE < result.pvalue:
-                    result = dataclasses.replace(second, pvalue=second.pvalue / _SECOND_LOOK_SHARE)
+            result = self._compute([pair[:1], pair[1:], given])
             # Without its null distribution, an answer is a few numbers.
             self._results[key] = dataclasses.replace(result, _null=None)
         return self._results[key]
@@ -91,13 +81,13 @@ class TableTests:
                 f"the data has no column {error}; give the test and the search the same table"
             ) from None
 
-    def _compute(self, groups: list[list[int]], *, crossed: bool) -> KernelTestResult:
+    def _compute(self, groups: list[list[int]]) -> KernelTestResult:
         if not groups[2] or any(self._has_gaps[position] for group in groups for position in group):
             samples = [
                 dataclasses.replace(self._table.columns(group), name=name)
                 for name, group in zip("xyz", groups, strict=True)
             ]
-            return run_on_samples(samples, self._labels, "omit", self._settings, crossed=crossed)
+            return run_on_samples(samples, self._labels, "omit", self._settings)
         x, y, z = (
             [
                 [column for part in parts for column in part]
@@ -105,9 +95,7 @@ class TableTests:
             ]
             for group in groups
         )
-        return run_test(
-            [Stratum(*parts) for parts in zip(x, y, z, strict=True)], self._settings, crossed=crossed
-        )
+        return run_test([Stratum(*parts) for parts in zip(x, y, z, strict=True)], self._settings)
 
     def _split(self, position: int) -> list[list[Column]]:
         if position not in self._columns:
