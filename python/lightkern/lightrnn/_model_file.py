@@ -12,7 +12,7 @@ import numpy as np
 
 from lightkern._checks import check_choice, require_memory
 from lightkern.lightrnn._file_checks import blaming, check_history
-from lightkern.lightrnn._network import EMPTY, Network, Shape
+from lightkern.lightrnn._network import EMPTY, MAX_WEIGHT, Network, Shape
 from lightkern.lightrnn._storage import TOO_LARGE, read_tensors, write_tensors
 from lightkern.lightrnn._tokenizers import Tokenizer
 from lightkern.lightrnn._trained import Trained
@@ -92,7 +92,9 @@ def _to_int8(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np
     # With 8 bits in a scale, a restored weight has 15, so the core's NarrowMatrix can hold it.
     fraction, exponent = np.frexp(scale)
     scale = np.ldexp(np.ceil(256 * fraction), exponent - 8)
-    return np.rint(weights / scale[:, None]).astype(np.int8), scale
+    # Rounding must not carry a weight past the largest that loads.
+    most = MAX_WEIGHT // np.maximum(scale[:, None], 1)
+    return np.rint(weights / scale[:, None]).clip(-most, most).astype(np.int8), scale
 
 
 def _to_float(name: str, tensors: Mapping[str, NDArray[Any]]) -> NDArray[Any]:

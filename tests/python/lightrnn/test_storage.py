@@ -53,6 +53,15 @@ def test_int8_is_smaller_and_costs_under_one_percent(model, saved, chain_text, t
         model.save(tmp_path / "small", quantize="int4")
 
 
+def test_the_largest_weights_still_load_from_int8(saved, tmp_path):
+    model = lk.LightRNN.load(saved)
+    weights = {name: np.where(array < 0, -1e6, 1e6) for name, array in model.get_weights().items()}
+    model.set_weights(weights)
+    model.save(tmp_path / "small", quantize="int8")
+    for name, array in lk.LightRNN.load(tmp_path / "small").get_weights().items():
+        np.testing.assert_allclose(array, weights[name], rtol=1 / 127)
+
+
 def test_any_safetensors_reader_can_read_and_verify_a_file(model, saved):
     assert safetensors.numpy.load_file(saved)["vocabulary"].tobytes().decode().split("\0") == list(
         model.vocabulary_
