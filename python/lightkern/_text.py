@@ -98,6 +98,8 @@ def read_blocks(path: FilePath, *, encoding: str | None = None, errors: str = "s
     head = next(blocks, b"")
     encoding = encoding or _detect(head, path, _CORPUS_ENCODINGS)
     remedy = 'name its encoding with encoding= (--encoding), or pass errors="replace" (--errors replace)'
+    if os.fspath(path) == STANDARD_INPUT:
+        remedy = f"decompress it if it is compressed; if not, {remedy}"
     yield from _decode(itertools.chain([head], blocks), path, encoding, errors, remedy)
 
 
@@ -145,7 +147,9 @@ def _detect(data: bytes, path: FilePath, candidates: tuple[str, ...]) -> str:
         data, max_bytes=len(data) + 1, include_encodings=candidates, no_match_encoding="utf-8"
     )["encoding"]
     if found is None:
-        raise ValueError(f"{display_name(path)} is not text; if it is, pass encoding= (--encoding)")
+        raise ValueError(
+            f"{display_name(path)} is not text; unpack it if it is an archive, or pass encoding= (--encoding)"
+        )
     return codecs.lookup(found).name
 
 

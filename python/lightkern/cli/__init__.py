@@ -6,7 +6,7 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NoReturn
 
 from lightkern.cli._output import note
@@ -26,11 +26,21 @@ _COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    commands: Mapping[str, argparse.ArgumentParser]
+
+    def parse_command(self, words: Sequence[str]) -> argparse.Namespace:
+        """Allow options between a command's arguments. In older Pythons, that way of parsing drops "--"."""
+        if words and words[0] in self.commands and "--" not in words:
+            return self.commands[words[0]].parse_intermixed_args(words[1:])
+        return self.parse_args(words)
+
     def error(self, message: str) -> NoReturn:
+        if message.startswith("the following arguments are required") and "--ignore" in self.format_usage():
+            message += "; name tables before any option that takes a list"
         self.exit(2, f"lightkern: {message} (see '{self.prog} --help')\n")
 
 
-def _parser(loaded: Collection[str]) -> argparse.ArgumentParser:
+def _parser(loaded: Collection[str]) -> _Parser:
     """A parser that knows the flags of the `loaded` commands only, for a quick start."""
     from lightkern._native import core
 
@@ -47,6 +57,7 @@ def _parser(loaded: Collection[str]) -> argparse.ArgumentParser:
             module = importlib.import_module(f"lightkern.cli._{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
+    parser.commands = commands.choices
     return parser
 
 
@@ -72,7 +83,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(message)
-            arguments = _parser(words[:1]).parse_args(words)
+            arguments = _parser(words[:1]).parse_command(words)
             arguments.run(arguments)
             sys.stdout.flush()
     except BrokenPipeError:

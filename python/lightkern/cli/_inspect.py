@@ -91,11 +91,15 @@ def _mates(model: LightRNN, word: str) -> dict[str, Any]:
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:
     def pairs(values: dict[str, Any]) -> str:
-        return " ".join(f"{name}={value}" for name, value in values.items() if value != "auto")
+        return " ".join(
+            f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+            for name, value in values.items()
+            if value != "auto"
+        )
 
     def some(words: list[str]) -> str:
         more = f" (and {len(words) - _WORDS_SHOWN:,} more)" if len(words) > _WORDS_SHOWN else ""
-        return printable(" ".join(words[:_WORDS_SHOWN])) + more if words else "(none)"
+        return printable(" ".join(words[:_WORDS_SHOWN])) + more if words else "(shared with no other word)"
 
     yield f"file        {report['file_bytes']:,} bytes"
     yield f"words       {report['n_words']:,}"

@@ -10,7 +10,7 @@ from lightkern._text import STANDARD_INPUT
 from lightkern.cli._model_options import add_decoding, add_threads, auto_or
 from lightkern.cli._output import note
 from lightkern.lightrnn._model import LightRNN
-from lightkern.lightrnn._storage import check_writable
+from lightkern.lightrnn._storage import check_writable, peek
 from lightkern.lightrnn._tokenizers import KINDS
 
 _INTEGER: dict[str, Any] = {"type": auto_or(int), "metavar": "N"}
@@ -110,6 +110,10 @@ def _check_files(arguments: argparse.Namespace, checkpoint: str) -> None:
         check_writable(written)
         if os.path.exists(written) and any(os.path.samefile(written, name) for name in files):
             raise ValueError(f"{written} is one of the texts, and would be overwritten; choose another name")
+        # `--output *.txt` names the first text as the output.
+        is_like_a_text = Path(written).suffix in {Path(name).suffix for name in files} - {""}
+        if is_like_a_text and os.path.exists(written) and os.path.getsize(written) and not peek(written):
+            raise ValueError(f"{written} looks like a text, and would be overwritten; choose another name")
     if os.path.realpath(checkpoint) in map(
         os.path.realpath, filter(None, [arguments.output, arguments.fine_tune])
     ):

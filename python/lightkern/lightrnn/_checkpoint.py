@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import warnings
@@ -18,10 +19,27 @@ from lightkern.lightrnn._file_checks import blaming, check_fields, check_history
 from lightkern.lightrnn._network import MAX_WEIGHT, Network, is_within
 from lightkern.lightrnn._recipe import Recipe, require_room
 from lightkern.lightrnn._run_state import Record, RunState
-from lightkern.lightrnn._storage import read_tensors, write_tensors
+from lightkern.lightrnn._storage import check_writable, peek, read_tensors, write_tensors
 
 _LARGEST_NUMBER = 2**60
 _WEIGHTS = ("weights", "average", "best_weights")
+
+
+def check_checkpoint_path(path: FilePath, resume: bool) -> None:
+    """Refuse to write over a model, and say so before writing over a run that could still go on."""
+    check_writable(path)
+    name, content = os.fspath(path), peek(path)
+    if content.get("kind") == "model":
+        raise ValueError(
+            f"{name} is a model, not a checkpoint; to train a model on, use fine_tune (--fine-tune)"
+        )
+    with contextlib.suppress(KeyError, TypeError):
+        if not resume and not content["state"]["record"]["finished"]:
+            warnings.warn(
+                f"{name} holds an unfinished run, which this one will replace; "
+                "to go on with it, stop now and pass resume=True (--resume)",
+                stacklevel=4,
+            )
 
 
 class Checkpoint:
@@ -53,8 +71,6 @@ class Checkpoint:
             warnings.warn(f"there is no checkpoint {self._path}, so training starts afresh", stacklevel=2)
             return None
         tensors, content = read_tensors(self._path)
-        if content.get("kind") == "model":
-            raise ValueError(f"{self._path} is a model, not a checkpoint; to train a model on, use fine_tune")
         with blaming(self._path, "checkpoint"):
             differences = self._differences(content)
         if differences:
@@ -71,6 +87,8 @@ class Checkpoint:
             trial = RunState.restore(tensors, content["state"], self._text, 1)
             if best := trial.best:
                 Network.from_named(best.shape, best.table, best.named_weights())
+        if trial.record.finished:
+            warnings.warn(f"the run in {self._path} has finished, so nothing is left to train", stacklevel=2)
         return tensors, content["state"]
 
     def save(self, tensors: Mapping[str, NDArray[Any]], state: Mapping[str, Any]) -> None:

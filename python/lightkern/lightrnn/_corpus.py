@@ -15,11 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lightkern._native import core
-from lightkern._text import FilePath, read_line_batches
+from lightkern._text import FilePath, display_name, read_line_batches
 from lightkern.lightrnn._sources import Corpus, Reader, describe
 from lightkern.lightrnn._tokenizers import END, UNKNOWN, is_collection
 from lightkern.lightrnn._vocabulary import UNKNOWN_ID, Vocabulary, encode_words, most_frequent
 
+_FEWEST_WORDS_TO_JUDGE = 100
 _CHUNK_BYTES = 1 << 22
 # Thai, Lao, Myanmar, Khmer, kana and Han, in a run longer than their words are.
 _UNSPACED_RUN = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff0c]{10}")
@@ -82,6 +83,13 @@ def read_corpus(corpus: Corpus, reader: Reader, vocabulary: Vocabulary, role: st
             raise _empty(describe(corpus, role))
         stream = _finish(file, vocabulary, np.arange(len(vocabulary), dtype=np.int32))
     _require_words(stream.counts, describe(corpus, role))
+    n_words = stream.counts[UNKNOWN_ID:].sum()
+    if n_words >= _FEWEST_WORDS_TO_JUDGE and 2 * stream.n_unknown > n_words:
+        warnings.warn(
+            f"{stream.n_unknown / n_words:.0%} of the words in {describe(corpus, role)} are unknown to the "
+            "model, so a low perplexity on it means little; check its language, letter case and encoding",
+            stacklevel=3,
+        )
     return stream
 
 
@@ -103,7 +111,10 @@ def _finish(file: IO[bytes], vocabulary: Vocabulary, final_ids: NDArray[np.int32
 def _clean(words: FilePath | Iterable[str], reader: Reader) -> list[str]:
     if isinstance(words, str | os.PathLike):
         batches = read_line_batches(words, encoding=reader.encoding, errors=reader.errors)
-        words = [word for lines in batches for line in lines for word in line.split()]
+        rows = [row for lines in batches for line in lines if (row := line.split())]
+        if len(rows) > 1 and all(len(row) == 2 and row[1].isdecimal() for row in rows):
+            raise ValueError(f"{display_name(words)} lists counts beside its words; keep only the words")
+        words = [word for row in rows for word in row]
     elif not is_collection(words):
         raise TypeError(f"vocabulary must be a path or an iterable of words; got {type(words).__name__}")
     cleaned = reader.tokenizer.words(list(words))

@@ -5,18 +5,18 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from lightkern._checks import check_flag, check_integer, check_number, require_memory, resolve_threads
 from lightkern._text import FilePath
 from lightkern.lightrnn import _training
-from lightkern.lightrnn._checkpoint import Checkpoint
+from lightkern.lightrnn._checkpoint import Checkpoint, check_checkpoint_path
 from lightkern.lightrnn._corpus import TokenStream, read_corpus, read_training_corpus
 from lightkern.lightrnn._network import Network
 from lightkern.lightrnn._recipe import Settings, choose_shape
 from lightkern.lightrnn._sources import Corpus, Reader
-from lightkern.lightrnn._storage import check_writable
 from lightkern.lightrnn._trained import Trained
 from lightkern.lightrnn._vocabulary import N_MARKS, Vocabulary
 
@@ -40,7 +40,7 @@ class Run:
     ) -> None:
         self._resume = check_flag("resume", resume)
         if checkpoint is not None:
-            check_writable(checkpoint)
+            check_checkpoint_path(checkpoint, self._resume)
         elif resume:
             raise ValueError("resume=True needs checkpoint=, the file that the first run saved to")
         self._arguments = arguments
@@ -107,6 +107,13 @@ class Run:
             on_best=keep_network,
         )
         keep_network(network, history)
+        measured = [record["valid_perplexity"] for record in history if record.get("valid_perplexity")]
+        if history[0].get("valid_perplexity") and measured[0] == min(measured):
+            warnings.warn(
+                f"no epoch beat the starting model's validation perplexity of {measured[0]:.2f}, so the "
+                "model is unchanged; validate on text like the new text, or lower learning_rate",
+                stacklevel=4,
+            )
 
     def _checkpoint(
         self, train: TokenStream, valid: TokenStream | None, start: Network | None

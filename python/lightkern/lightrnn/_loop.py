@@ -28,7 +28,7 @@ def mean_loss(network: Network, ids: NDArray[np.int32], n_threads: int) -> float
     return float(network.native.word_losses(ids, core.lightrnn.Context.pieces, n_threads).mean())
 
 
-def _perplexity(loss: float) -> float:
+def perplexity_of(loss: float) -> float:
     return math.exp(min(loss, 700))
 
 
@@ -113,7 +113,7 @@ class Loop:
         return self._state.step / self._state.recipe.steps_per_epoch
 
     def _train_perplexity(self) -> float:
-        return _perplexity(self._record.epoch_loss / max(self._record.epoch_words, 1))
+        return perplexity_of(self._record.epoch_loss / max(self._record.epoch_words, 1))
 
     def _log(self, event: str, seconds: float, **figures: float | None) -> None:
         entry = {
@@ -135,7 +135,7 @@ class Loop:
             "epoch",
             seconds,
             train_perplexity=self._train_perplexity(),
-            valid_perplexity=None if loss is None else _perplexity(loss),
+            valid_perplexity=None if loss is None else perplexity_of(loss),
         )
         record.epoch_loss, record.epoch_words = 0.0, 0
         record.epochs_since_best += 1

@@ -159,6 +159,11 @@ def choose_shape(settings: Settings, n_words: int, n_tokens: int) -> Shape:
     )
 
 
+def choose_bptt(settings: Settings, n_tokens: int) -> int:
+    """Words in one lane of a batch."""
+    return min(_given(settings.bptt, round(_by_size(n_tokens, 12, 16, 24, 24))), n_tokens)
+
+
 def choose_recipe(
     settings: Settings,
     shape: Shape,
@@ -171,7 +176,7 @@ def choose_recipe(
     """Fill in each "auto" for a text with these word counts. With no time limit, `epochs_in_time` is None."""
     n_tokens = int(counts.sum())
     n_symbols = 2 * n_tokens - int(counts[dedicated].sum())
-    bptt = min(_given(settings.bptt, round(_by_size(n_tokens, 12, 16, 24, 24))), n_tokens)
+    bptt = choose_bptt(settings, n_tokens)
     n_lanes = _given(settings.batch_size, 8 * round(_by_size(n_tokens, 1, 2, 4, 5)))
     n_lanes = min(n_lanes, math.ceil(n_tokens / bptt))
     n_steps = round(bptt * n_symbols / n_tokens)

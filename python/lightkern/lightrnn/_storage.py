@@ -9,7 +9,7 @@ import os
 import re
 import stat
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
@@ -44,13 +44,7 @@ def read_tensors(path: FilePath) -> tuple[dict[str, NDArray[Any]], dict[str, Any
     if os.path.isdir(name):
         raise IsADirectoryError(f"{name} is a folder, not a lightkern model file")
     with open(name, "rb") as file:
-        data = file.read(_LENGTH_BYTES)
-        header_bytes = int.from_bytes(data, "little")
-        if not 0 < header_bytes <= _MAX_HEADER_BYTES:
-            raise ValueError(f"{name} is not a lightkern model file")
-        data += file.read(header_bytes)
-        if len(data) < _LENGTH_BYTES + header_bytes:
-            raise ValueError(f"{name} is cut short, or is not a lightkern model file")
+        data = _read_header(file, name)
         envelope = _envelope(data[_LENGTH_BYTES:], name)
         require_memory(3 * os.fstat(file.fileno()).st_size, f"reading {name}", TOO_LARGE)
         data += file.read()
@@ -62,6 +56,16 @@ def read_tensors(path: FilePath) -> tuple[dict[str, NDArray[Any]], dict[str, Any
         return safetensors.numpy.load(data), envelope["content"]
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise ValueError(f"{name} is damaged: {error}") from None
+
+
+def peek(path: FilePath) -> dict[str, Any]:
+    """The unverified metadata of a file about to be replaced. Empty if it is absent or not lightkern's."""
+    name = check_path(path)
+    try:
+        with open(name, "rb") as file:
+            return dict(_envelope(_read_header(file, name)[_LENGTH_BYTES:], name)["content"])
+    except (OSError, ValueError):
+        return {}
 
 
 def check_writable(path: FilePath) -> None:
@@ -77,6 +81,17 @@ def check_writable(path: FilePath) -> None:
         raise FileNotFoundError(f"cannot write {name}: there is no folder {folder}")
     if not os.access(folder, os.W_OK | os.X_OK):
         raise PermissionError(f"cannot write {name}: the folder {folder} is read-only")
+
+
+def _read_header(file: IO[bytes], name: str) -> bytes:
+    data = file.read(_LENGTH_BYTES)
+    header_bytes = int.from_bytes(data, "little")
+    if not 0 < header_bytes <= _MAX_HEADER_BYTES:
+        raise ValueError(f"{name} is not a lightkern model file")
+    data += file.read(header_bytes)
+    if len(data) < _LENGTH_BYTES + header_bytes:
+        raise ValueError(f"{name} is cut short, or is not a lightkern model file")
+    return data
 
 
 def _envelope(header: bytes, name: str) -> dict[str, Any]:

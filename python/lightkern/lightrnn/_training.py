@@ -13,10 +13,17 @@ import numpy as np
 from lightkern._checks import check_integer, check_number
 from lightkern.lightrnn._checkpoint import Checkpoint
 from lightkern.lightrnn._corpus import TokenStream
-from lightkern.lightrnn._loop import Loop, mean_loss
+from lightkern.lightrnn._loop import Loop, mean_loss, perplexity_of
 from lightkern.lightrnn._network import Network
 from lightkern.lightrnn._progress import ProgressBar
-from lightkern.lightrnn._recipe import Recipe, Settings, choose_recipe, choose_shape, require_room
+from lightkern.lightrnn._recipe import (
+    Recipe,
+    Settings,
+    choose_bptt,
+    choose_recipe,
+    choose_shape,
+    require_room,
+)
 from lightkern.lightrnn._run_state import History, RunState
 from lightkern.lightrnn._schedule import Schedule
 from lightkern.lightrnn._start import commonest, new_network
@@ -73,11 +80,12 @@ def train(
                 "epoch": 0.0,
                 "step": 0,
                 "seconds": state.record.seconds,
-                "settings": recipe.as_arguments(),
+                "settings": recipe.as_arguments() | {"bptt": choose_bptt(settings, len(text.ids))},
             }
         )
         if start and valid:  # fine-tuning must never return a worse model than it was given
             state.best, state.record.best_loss = start, mean_loss(start, valid.ids, n_threads)
+            state.record.history[0]["valid_perplexity"] = perplexity_of(state.record.best_loss)
     schedule = Schedule(state.recipe, max_seconds, state.record.history[0]["seconds"])
     with ProgressBar(progress) as bar:
         return Loop(state, schedule, text, valid, checkpoint, n_threads, bar, on_best).run(last_step)

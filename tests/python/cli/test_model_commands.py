@@ -73,6 +73,50 @@ def test_fine_tuning_and_a_given_vocabulary(run, model, tmp_path):
     assert set(lk.LightRNN.load("few").vocabulary_[2:]) == {"mat", "the", "on"}
 
 
+@pytest.fixture
+def notes(capsys):
+    def notes(*arguments):
+        assert main(arguments) == 0
+        return capsys.readouterr().err
+
+    return notes
+
+
+def test_fine_tuning_that_does_not_help_says_so(model, tmp_path, capsys):
+    (tmp_path / "new.txt").write_text("mat the on\n" * 200)
+    assert main(["train", "new.txt", "--valid", "text.txt", "--fine-tune", "model", "-o", "tuned"]) == 0
+    out, err = capsys.readouterr()
+    assert "the model is unchanged" in err
+    assert float(out.split()[-1]) == pytest.approx(model.evaluate(TEXT).perplexity, abs=0.01)
+    assert main(["train", "new.txt", "--valid", "new.txt", "--fine-tune", "model", "-o", "tuned"]) == 0
+    assert capsys.readouterr().err == ""
+
+
+def test_training_says_what_becomes_of_an_earlier_run(notes):
+    assert notes(*TRAIN, "-o", "out", "--max-steps", "2") == ""
+    assert "holds an unfinished run" in notes(*TRAIN, "-o", "out")
+    assert "nothing is left to train" in notes(*TRAIN, "-o", "out", "--resume")
+    assert notes(*TRAIN, "-o", "out") == ""
+
+
+def test_a_text_is_not_taken_for_the_output_or_counts_for_words(run, tmp_path):
+    (tmp_path / "other.txt").write_text("the 100\ncat 50\n")
+    assert "looks like a text" in run("train", "-o", "other.txt", "text.txt", status=2)[0]
+    assert "lists counts" in run(*TRAIN, "-o", "out", "--vocabulary", "other.txt", status=2)[0]
+
+
+def test_text_of_unknown_words_gets_a_warning(notes, tmp_path):
+    (tmp_path / "other.txt").write_text("the кот сидел дома\n" * 50, encoding="utf-8")
+    assert "75% of the words" in notes("evaluate", "model", "other.txt")
+    assert notes("evaluate", "model", "text.txt") == ""
+
+
+def test_options_may_stand_between_arguments(run):
+    assert run("predict", "model", "-k", "2", "the") == run("predict", "model", "the", "-k", "2")
+    assert run("score", "model", "--per-word", "text.txt") == run("score", "model", "text.txt", "--per-word")
+    assert len(run("predict", "-k", "2", "model", "--", "-the")) == 2
+
+
 def test_evaluate_prints_the_results_attributes(run, model):
     (line,) = run("evaluate", "model", "text.txt", "--json", "--context", "sentence")
     assert json.loads(line) == dataclasses.asdict(model.evaluate(TEXT, context="sentence"))
@@ -165,6 +209,8 @@ def test_the_training_plot_marks_reallocations(run, tmp_path):
         ([*TRAIN, "--output", "out", "--valid", "absent"], "absent"),
         ([*TRAIN, "--output", "out", "--min-count", "999"], "leaves no word"),
         ([*TRAIN, "--output", "out", "--fine-tune", "model"], "leave out --hidden-size"),
+        ([*TRAIN, "--output", "out", "--checkpoint", "model"], "is a model, not a checkpoint"),
+        (["evaluate", "model", "-"], "decompress it"),
         (["train", "-", "--valid", "-", "--output", "out"], "only once"),
     ],
 )
