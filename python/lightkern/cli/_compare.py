@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 from typing import TYPE_CHECKING
 
 from lightkern import plots
@@ -48,6 +49,8 @@ def run(arguments: argparse.Namespace) -> None:
     shifts = column_shifts(first[columns], second[columns], arguments.alpha, **settings)
     # Whole rows show a change in how columns go together; single columns show what many others would drown.
     combined = min(1.0, 2 * min(joint.pvalue, shifts[0].adjusted_pvalue))
+    if combined > arguments.alpha:
+        shifts = [dataclasses.replace(shift, moved=False) for shift in shifts]
     if arguments.json:
         moved = [shift.name for shift in shifts if shift.moved]
         extras = {"combined_pvalue": combined, "moved": moved, "columns": shifts, "left_out": left_out}
@@ -91,7 +94,7 @@ def _match_columns(
 
 def _reconcile(name: str, first: pd.DataFrame, second: pd.DataFrame, tables: list[TableFile]) -> str | None:
     """Give a column one type on both sides, or say why it cannot be compared."""
-    from lightkern.cli._table_columns import is_categorical, is_identifier
+    from lightkern.cli._table_columns import describe_identifier, is_categorical, is_identifier
 
     if first[name].isna().all() and second[name].isna().all():
         return "empty"
@@ -99,8 +102,8 @@ def _reconcile(name: str, first: pd.DataFrame, second: pd.DataFrame, tables: lis
         if blank[name].isna().all():
             blank[name] = other[name].iloc[:0].reindex(blank.index)
     sides = first[name], second[name]
-    if is_identifier(max(sides, key=lambda side: side.count())):
-        return "an ID or free text"
+    if is_identifier(fuller := max(sides, key=lambda side: side.count())):
+        return describe_identifier(fuller)
     kinds = [
         "text" if is_categorical(side) else "times" if side.dtype.kind == "M" else "numbers" for side in sides
     ]

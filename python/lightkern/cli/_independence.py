@@ -81,6 +81,7 @@ def _test(table: TableFile, strata: list[str], arguments: argparse.Namespace) ->
     for name in x + y + given:
         if is_categorical(frame[name]) and is_identifier(frame[name]):
             note(f"{name!r} is text that seldom repeats, so a test can find little in it")
+            frame[name] = frame[name].astype("category")  # so that the test does not say it again
     _count_missing(frame, "from the test")
     settings = {
         "strata": frame[strata[0]] if strata else None,

@@ -11,7 +11,7 @@ import pandas as pd
 
 from lightkern._checks import check_choice, check_flag
 from lightkern._text import FilePath, display_name, without_surrogates
-from lightkern.cli._table_cells import CellReader, decimal_marks
+from lightkern.cli._table_cells import CellReader, decimal_marks, mask_missing_numbers
 from lightkern.cli._table_files import Grid, load
 from lightkern.cli._table_layout import split_header
 
@@ -192,5 +192,4 @@ def _plain_type(column: pd.Series, missing: Collection[str]) -> pd.Series:
         return column.mask(column.isin({"", "?", "NA", *missing})).infer_objects()
     elif column.dtype != np.float32 and (column.hasnans or column.dtype.kind not in "iu"):
         column = column.astype(float)
-    numbers = pd.to_numeric(pd.Series(list(missing), dtype=object), errors="coerce").dropna()
-    return column.mask(column.isin(numbers)) if len(numbers) else column
+    return mask_missing_numbers(column, missing)

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ TOO_LARGE = "save fewer rows or columns, or feed an accumulator from Python in c
 BYTES_A_CELL = 24  # at the least, with the copies that reading makes
 
 _SHEET_ROWS = 1 << 20  # Excel's own limit
+_MERGED_DOWN = re.compile(rb'<mergeCell ref="([A-Z]{1,3})(\d{1,7}):\1(\d{1,7})"')
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f><v(?: ?/|></v)>')
 _BATCH_CELLS = 1 << 20  # between two chances for Ctrl-C
 
 
@@ -39,7 +42,8 @@ def read_workbook(data: bytes, name: str, sheet: str | None) -> pd.DataFrame:
     """A sheet's cells as text, less its empty rows and columns. The index holds row numbers from 1."""
     openpyxl = import_extra("openpyxl", "tables")
     with _reading(name, "xlsx workbook"):
-        n_bytes = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        n_bytes = sum(part.file_size for part in archive.infolist())
     require_memory(2 * n_bytes, f"unpacking {name}", TOO_LARGE)
     with _reading(name, "xlsx workbook"):
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
@@ -58,6 +62,21 @@ def read_workbook(data: bytes, name: str, sheet: str | None) -> pd.DataFrame:
     require_cells(name, len(numbers), len(used))
     cells = np.full((len(numbers), len(used)), "", object)
     cells[rows, columns] = np.array(texts, object)
+    with _reading(name, "xlsx workbook"):
+        # In its quick mode, openpyxl tells of neither merged cells nor formulas.
+        source = archive.read(offered[chosen]._worksheet_path)
+        for letters, first, last in _MERGED_DOWN.findall(source):
+            place = openpyxl.utils.column_index_from_string(letters.decode()) - 1
+            top, end = np.searchsorted(numbers, [int(first), int(last) + 1])
+            if place in used and end - top > 1:
+                merged = cells[top:end, np.searchsorted(used, place)]
+                merged[1:] = merged[0]
+    if formula := _UNCALCULATED.search(source):
+        warnings.warn(
+            f"{name} has formulas with no stored result, such as {formula[1].decode()}, which read as empty; "
+            "open it in a spreadsheet program and save it again",
+            stacklevel=2,
+        )
     return pd.DataFrame(cells, numbers, dtype=object)
 
 

@@ -38,6 +38,12 @@ def is_missing(cell: str) -> bool:
     return cell in _MISSING or cell.lower() in _MISSING_AMONG_NUMBERS
 
 
+def mask_missing_numbers(numbers: pd.Series, missing: Collection[str]) -> pd.Series:
+    """Match by value, so that -999 also stands for -999.00."""
+    codes = pd.to_numeric(pd.Series(list(missing), dtype=object), errors="coerce").dropna()
+    return numbers.mask(numbers.isin(codes)) if len(codes) else numbers
+
+
 def is_value(cell: str) -> bool:
     """Whether a cell holds a number or a time."""
     return bool(decimal_marks(cell) or _TIME.fullmatch(cell))
@@ -67,6 +73,8 @@ class CellReader:
         values = self._plain_numbers(filled)
         if values is None:
             values = self._convert(filled, pd.Series(np.bincount(codes), distinct.index)[filled.index])
+        if values.dtype.kind in "iuf":
+            values = mask_missing_numbers(values, self.missing)
         return values.reindex(distinct.index).take(codes).reset_index(drop=True)
 
     def _plain_numbers(self, cells: pd.Series) -> pd.Series | None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 _MOST_LABELS = 4096
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|key|uuid)|id[\W_].*|row|no\.?|#|unnamed: \d+)|.*[a-z](Id|ID)")
+_QUANTITY = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)? ?\D{0,10}")
 
 
 def is_categorical(column: pd.Series) -> bool:
@@ -34,6 +35,13 @@ def is_identifier(column: pd.Series) -> bool:
     # An unnamed first column that counts the rows is the index that pandas and R write.
     is_counter = column.name == "1" and values.iloc[0] in (0, 1) and (np.diff(values) == 1).all()
     return bool(is_counter or _ID_NAME.fullmatch(str(column.name)))
+
+
+def describe_identifier(column: pd.Series) -> str:
+    """Why a column for which `is_identifier` holds is left out."""
+    if is_categorical(column) and all(_QUANTITY.fullmatch(cell) for cell in column.dropna().iloc[:200]):
+        return "text that looks like numbers; to use it, save it as numbers, with no unit"
+    return "an ID or free text"
 
 
 def association(x: np.ndarray, y: np.ndarray, n_categorical: int) -> tuple[str, float]:

@@ -19,9 +19,11 @@ from lightkern._text import (
     without_surrogates,
 )
 from lightkern.cli._table_binary import TOO_LARGE, read_array, read_parquet, read_workbook, require_cells
+from lightkern.cli._table_cells import is_value
 
 # In order of preference: a comma may also be a decimal mark, and a space part of a label.
 _DELIMITERS = ["\t", ";", "|", ",", " "]
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[')
 _SAMPLE_LINES = 40
 _PIECE_CHARACTERS = 1 << 21  # between two chances for Ctrl-C
 _COPIES = 4  # of a file's bytes that reading needs, at the least
@@ -74,6 +76,8 @@ def _check_delimiter(delimiter: object) -> str:
 def _delimited(text: str, name: str, delimiter: str | None) -> Grid:
     if not text.strip():
         raise ValueError(f"{name} is empty")
+    if delimiter is None and _JSON_START.match(text):
+        raise ValueError(f"{name} looks like JSON, which is not read; save it as CSV or Parquet")
     lines = text.split("\n")
     delimiter = delimiter or _find_delimiter(text, name)
     if delimiter == " ":
@@ -85,7 +89,24 @@ def _delimited(text: str, name: str, delimiter: str | None) -> Grid:
         cells = _parse(lines, delimiter, name, _PIECE_CHARACTERS * len(lines) // len(text) + 1)
     except (csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise ValueError(f"{name} is not a readable table; look for an unclosed quote ({error})") from error
+    if not lines[0].rstrip("\n ").endswith((delimiter, '""')) and _has_row_names(cells):
+        cells[0] = np.roll(cells[0], 1)
     return Grid(pd.DataFrame(cells, range(1, len(cells) + 1), dtype=object, copy=False), delimiter)
+
+
+def _has_row_names(cells: np.ndarray) -> bool:
+    """R's write.table names each row in a first column, for which its header has no cell."""
+    header, body = cells[0], cells[1 : _SAMPLE_LINES + 1]
+    body = body[(body != "").any(axis=1)]
+    is_one_short = (
+        len(header) > 2 and not header[-1] and all(cell and not is_value(cell) for cell in header[:-1])
+    )
+    return bool(
+        is_one_short
+        and len(set(body[:, 0])) == len(body) > 1
+        and all(body[:, -1])
+        and any(map(is_value, body[0]))
+    )
 
 
 def _parse(lines: list[str], delimiter: str, name: str, rows_in_piece: int) -> np.ndarray:

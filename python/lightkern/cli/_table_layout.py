@@ -10,6 +10,7 @@ from lightkern.cli._table_cells import is_missing, is_value
 
 _SAMPLE_ROWS = 200
 _LONGEST_TITLE = 50
+_LABEL_COLUMNS = 3
 
 
 def split_header(
@@ -28,7 +29,7 @@ def split_header(
         cells = _drop_rows(cells.iloc[1:], is_repeat, file, "a second header")
     if cells.empty:
         raise ValueError(f"{file} has a header but no rows of data")
-    cells = _drop_footer(cells, file)
+    cells = _drop_subtotals(_drop_footer(cells, file), file)
     _check_row_lengths(cells, names, file)
     is_used = np.array([any(column) for column in cells.to_numpy().T]) | [
         bool(name) for name in names or [""]
@@ -127,6 +128,17 @@ def _drop_footer(cells: pd.DataFrame, file: str) -> pd.DataFrame:
             break
         count += 1
     return _drop_rows(cells, np.arange(len(cells)) >= len(cells) - count, file, "a total or a footnote")
+
+
+def _drop_subtotals(cells: pd.DataFrame, file: str) -> pd.DataFrame:
+    """Rows labelled "Subtotal", or "North Total" below a row of "North", as spreadsheets write them."""
+    unwanted = np.zeros(len(cells), bool)
+    for column in cells.to_numpy().T[:_LABEL_COLUMNS]:
+        for row in np.flatnonzero([cell[-6:].lower().endswith(("total", "total:")) for cell in column]):
+            pattern = rf"(?i)(sub[- ]?|{re.escape(column[row - 1])} )total:?"
+            unwanted[row] |= bool(row and re.fullmatch(pattern, column[row]))
+    # A subtotal sums several rows. More often than that, the word is a label like any other.
+    return _drop_rows(cells, unwanted & (3 * unwanted.sum() <= len(cells)), file, "a subtotal")
 
 
 def _check_row_lengths(cells: pd.DataFrame, names: list[str] | None, file: str) -> None:

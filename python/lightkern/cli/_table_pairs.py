@@ -6,7 +6,14 @@ import numpy as np
 import pandas as pd
 
 import lightkern as lk
-from lightkern.cli._table_columns import as_numbers, association, determines, is_categorical, is_identifier
+from lightkern.cli._table_columns import (
+    as_numbers,
+    association,
+    describe_identifier,
+    determines,
+    is_categorical,
+    is_identifier,
+)
 from lightkern.cli._table_report import format_pvalue, print_rows
 
 _SYMBOLS = {"pearson_r": "r", "correlation_ratio": "η", "cramers_v": "V"}
@@ -38,7 +45,7 @@ class Pair:
 def reason_to_leave_out(column: pd.Series) -> str | None:
     if column.nunique() < 2:
         return "constant" if column.notna().any() else "empty"
-    return "an ID or free text" if is_identifier(column) else None
+    return describe_identifier(column) if is_identifier(column) else None
 
 
 def top_pairs(frame: pd.DataFrame, result: lk.HSICMatrixResult, count: int) -> list[Pair]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Hashable
 from dataclasses import replace
 from numbers import Number
@@ -16,6 +17,7 @@ from lightkern._checks import require_memory
 from lightkern.kernels._sample import Sample
 
 MAX_LEVELS = 4096
+_FEWEST_LABELS_TO_DOUBT = 20
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 _TIMES = ("datetime64", "datetime", "date")
@@ -49,7 +51,11 @@ def read_labels(name: str, data: Any) -> NDArray[np.int64]:
     """Number the distinct rows of one or more columns of labels. A missing label gives -1."""
     import pandas as pd
 
-    frame = pd.DataFrame(data if is_pandas(data, "DataFrame", "Series") else _as_matrix(name, data))
+    if isinstance(data, str):
+        raise ValueError(f"{name} must hold each row's label, as frame[{data!r:.40}] does, not a name")
+    columns = data if is_pandas(data, "DataFrame", "Series") else _as_matrix(name, data)
+    with converting(name):
+        frame = pd.DataFrame(columns)
     labels = np.zeros(len(frame), np.int64)
     for _, column in frame.items():
         codes, levels = _factorized(name, column)
@@ -172,5 +178,11 @@ def _as_codes(where: str, column: Any) -> tuple[NDArray[np.int32], tuple[Hashabl
         raise ValueError(
             f"{where} has {len(levels):,} distinct labels, and the limit is {MAX_LEVELS:,}; "
             "leave it out if it is an identifier, or convert it if it holds numbers"
+        )
+    if len(levels) > max(0.9 * len(codes), _FEWEST_LABELS_TO_DOUBT) and column.dtype != "category":
+        warnings.warn(
+            f"{where} is text that seldom repeats, such as {levels[0]!r:.40}, so a test can find little in "
+            "it; leave it out if it is an identifier, or convert it if it holds numbers",
+            stacklevel=2,
         )
     return codes.astype(np.int32), tuple(levels)

@@ -174,7 +174,8 @@ def fit_kernels(samples: Sequence[Sample], gamma: object, options: KernelOptions
 def fit_kernel(samples: Sequence[Sample], gamma: object, options: KernelOptions) -> FittedKernel:
     if is_word(gamma, "multi"):
         raise ValueError(
-            "gamma='multi' is for hsic_test and mmd_test; here pass a number, 'median' or 'scale'"
+            "gamma='multi' is only for lightkern.hsic_test and lightkern.mmd_test, which hold all rows; "
+            "here pass a number, 'median' or 'scale'"
         )
     return fit_kernels(samples, gamma, options)[0]
 

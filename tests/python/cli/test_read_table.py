@@ -115,6 +115,16 @@ def test_workbook_with_a_title_and_a_cover_sheet(read):
         read(data.getvalue(), sheet="third")
 
 
+def test_workbook_with_merged_labels_and_a_formula_never_calculated(read):
+    pytest.importorskip("openpyxl")
+    frame = pd.DataFrame({"site": list("aaabbc"), "plot": [1, 2, 3, 1, 2, 1], "crop": [5, 6, 7, 8, 9, 4]})
+    merged, formula = io.BytesIO(), io.BytesIO()
+    frame.set_index(["site", "plot"]).to_excel(merged)
+    frame.assign(twice="=2*C2").to_excel(formula, index=False, engine="openpyxl")
+    pd.testing.assert_frame_equal(read(merged.getvalue()), frame)
+    assert "no stored result, such as D2" in read(formula.getvalue()).attrs["notes"]
+
+
 def test_parquet_keeps_its_types_and_its_named_index(read):
     pytest.importorskip("pyarrow")
     pd.testing.assert_frame_equal(read(CLEAN.set_index("price").to_parquet()), CLEAN)
@@ -145,6 +155,11 @@ def test_numpy_files(read):
         ("0,1\n1,1\n0,0\n", {}, ["1", "2"], 3),
         ("land,2019,2020\nChad,1.5,2\nPeru,2,3.5\n", {}, ["land", "2019", "2020"], 2),
         (",a\n0,5\n1,6\n", {}, ["1", "a"], 2),
+        ('"a" "b"\n"1" 2.5 3\n"2" 1.5 4\n"3" 1.5 4\n', {}, ["1", "a", "b"], 3),
+        ("a\tb\tc\tdd\nx\t1\t2\t3\t4\ny\t5\t6\t7\t8\n", {}, ["1", "a", "b", "c", "dd"], 2),
+        ("a,b,\nx,1,2\ny,3,4\nz,5,6\n", {}, ["a", "b", "3"], 3),
+        ("g,n\na,1\na,2\nSubtotal,3\nb,4\nb,5\nb Total,9\nTotal,12\n", {}, ["g", "n"], 4),
+        ("g,n\nNet total,1\nTax,2\nNet total,3\nTax,4\n", {}, ["g", "n"], 4),
         ("a,a\n1,2\n", {}, ["a", "a (2)"], 1),
         ("height\n1.5\n2.5\n", {}, ["height"], 2),
         ("height\n1,5\n2,5\n3,5\n", {"delimiter": ";"}, ["height"], 3),
@@ -183,6 +198,8 @@ def test_missing_cells_are_never_a_category(read, gap):
         (["50%", "12.5 %", "-"], {}, [0.5, 0.125, np.nan]),
         (["1.234", "2.500"], {"decimal": ","}, [1234, 2500]),
         (["0", "1", "3+", "3+", "2"], {}, ["0", "1", "3+", "3+", "2"]),
+        (["-999.00", "2.5", "-999"], {"missing": [-999]}, [np.nan, 2.5, np.nan]),
+        (["-999,0", "2,5"], {"missing": ["-999"]}, [np.nan, 2.5]),
         (["1_2", "3_4"], {}, ["1_2", "3_4"]),
     ],
 )
@@ -206,6 +223,8 @@ def test_cells(read, cells, options, expected):
         ("a,b\nx,2\ny,z,4\nx,6\nx,7\n", "row 3: '4' lies beyond the last column"),
         ('a,b\n1,"x\n2,y\n', "unclosed quote"),
         ("oops,2,3\n4,5,6\n7,8,9\n", "--header or --no-header"),
+        ('{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "looks like JSON"),
+        ('[\n  {\n    "a": 1\n  }\n]\n', "looks like JSON"),
         (b"PK\x03\x04broken", "xlsx|openpyxl"),
         (b"\xd0\xcf\x11\xe0", "save it as xlsx or CSV"),
     ],

@@ -120,6 +120,20 @@ def test_ids_and_free_text_are_left_out_and_dates_are_time(run):
     assert list(result["left_out"]) == ["customer_id", "remark", "unit"]
 
 
+def test_numbers_with_a_unit_are_not_called_ids(run):
+    frame = survey().assign(mass=[f"{n / 7:.2f} kg" for n in range(300)])
+    for arguments in (["independence", frame], ["compare", frame, frame]):
+        assert "left out 'mass', which is text that looks like numbers" in run(*arguments)[1]
+
+
+def test_no_column_is_said_to_move_unless_the_tables_differ(run):
+    tables = survey(1)[["x"]], survey(2)[["x"]]
+    first, _ = run("compare", *tables, "--json")
+    between = (first["columns"][0]["adjusted_pvalue"] + first["combined_pvalue"]) / 2
+    assert first["columns"][0]["adjusted_pvalue"] < between < first["combined_pvalue"]
+    assert run("compare", *tables, "--alpha", between, "--json")[0]["moved"] == []
+
+
 def test_sample_draws_from_the_whole_of_a_sorted_file(run):
     frame = survey().sort_values("answer")
     result, _ = run("independence", frame, "--sample", 50, "--ignore", "noise,echo", "--json")

@@ -75,6 +75,14 @@ def test_pgmpy_finds_the_graph(frame, variant):
     assert {"".join(sorted(edge)) for edge in found.skeleton_.edges()} == EDGES
 
 
+def test_pgmpy_searches_a_frame_with_gaps_as_the_manual_says(frame):
+    search = pytest.importorskip("pgmpy.causal_discovery").PC
+    gappy = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.02)
+    test = pgmpy.IndependenceTest(gappy, nan_policy="omit")
+    found = search(ci_test=test, significance_level=0.01, n_jobs=1, show_progress=False).fit(gappy.dropna())
+    assert {"".join(sorted(edge)) for edge in found.skeleton_.edges()} == EDGES
+
+
 def pvalue(test, *names):
     assert test(*names) is (test.p_value_ >= 0.05)
     return test.p_value_

@@ -144,3 +144,9 @@ def test_a_very_wide_bandwidth_tends_to_the_linear_kernel(pair, exact):
     x, y = (values[:, 0] for values in pair)
     result = lk.hsic_test(x, y, gamma=1e-10, exact=exact)
     assert result.normalized == pytest.approx(np.corrcoef(x, y)[0, 1] ** 2, rel=1e-3)
+
+
+def test_numbers_stored_as_text_get_a_warning():
+    x = np.random.default_rng(0).normal(size=100)
+    with pytest.warns(UserWarning, match="x is text that seldom repeats"):
+        lk.hsic(x.astype(str), x)
