@@ -5,6 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 State = tuple[torch.Tensor, torch.Tensor]
+PIECE_ROWS = 112
 
 
 class WordLSTM(nn.Module):
@@ -31,7 +32,10 @@ class WordLSTM(nn.Module):
         hidden, targets = self.dropout(hidden).flatten(0, 1), words[1:].flatten()
         if self.is_adaptive:
             return -self.output(hidden, targets).output.sum(), state
-        return functional.cross_entropy(self.output(hidden), targets, reduction="sum"), state
+        # Narrow layers are bound by memory, and run faster on pieces whose logits stay in the cache.
+        piece = PIECE_ROWS if self.lstm.hidden_size < PIECE_ROWS else len(targets)
+        pieces = zip(hidden.split(piece), targets.split(piece), strict=True)
+        return sum(functional.cross_entropy(self.output(h), t, reduction="sum") for h, t in pieces), state
 
 
 def train_step(

@@ -29,6 +29,7 @@ class Target:
         self.text.write_text("\n".join(TEXT[:4]), encoding="utf-8")
         self.originals = []
         for shape in SHAPES:
+            self.path.unlink(missing_ok=True)
             model = lk.LightRNN(**RUN, **shape).fit(TEXT, TEXT[:2], checkpoint=self.path, max_steps=1)
             self._keep_original({"resume": shape})
             for quantize in (None, "int8"):
