@@ -169,7 +169,9 @@ def _decode(
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeDecodeError as error:
-            before = error.object[: error.start].decode(error.encoding, "replace")
+            # Only its line ends count, and `error.encoding` is not always a codec's name.
+            codec = error.encoding if error.encoding.startswith("utf") else "latin-1"
+            before = error.object[: error.start].decode(codec, "replace")
             cause = f"byte 0x{error.object[error.start]:02x} is not valid {encoding}"
             raise fault(held_back + before, cause) from None
         except UnicodeError as error:

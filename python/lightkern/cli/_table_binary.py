@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import sys
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -126,5 +127,9 @@ def read_array(data: bytes, name: str) -> pd.DataFrame:
     if array.nbytes == 0:
         raise ValueError(f"{name} is empty")
     with _reading(name, "array of numbers or text"):
-        frame = pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False))
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)
+        for part in [array[field] for field in array.dtype.names or ()] or [array]:
+            if part.dtype.kind == "U" and (np.frombuffer(part.tobytes(), np.uint32) > sys.maxunicode).any():
+                raise ValueError("its text holds codes that are not Unicode")
+        frame = pd.DataFrame(array)
     return frame if array.dtype.names else frame.rename(columns=lambda position: position + 1)

@@ -56,6 +56,8 @@ def parquet(values, kind, metadata=None):
         (lambda: array_file(np.ones(3, "i4,(2,)f4")), "a table has rows and columns"),
         (lambda: array_file(np.ones((3, 2), "i4,f4")), "a table has rows and columns"),
         (lambda: array_file(np.array([2**40], "M8[D]")), "column '1'.*outside the years"),
+        (lambda: array_file(np.array([57, 2**31], "u4").view("U2")), "not Unicode"),
+        (lambda: array_file(np.array([1, 57, 2**21], "u4").view("u4,U2")), "not Unicode"),
         (lambda: parquet([2**31 - 1], "date32"), "column 'a'.*outside the years"),
         (lambda: parquet([1], "int8", {"pandas": '{"index_columns": 1}'}), "not a readable Parquet"),
         (lambda: workbook(b'<row r="1000000000000"/>'), "over 1,048,576 rows"),
@@ -65,6 +67,11 @@ def parquet(values, kind, metadata=None):
 def test_a_damaged_file_is_named(read, make, message):
     with pytest.raises(ValueError, match=f"table.*{message}"):
         read(make())
+
+
+def test_a_codec_whose_errors_go_by_another_name(read):
+    with pytest.raises(ValueError, match=r"line 2: .* is not valid unicode_escape"):
+        read(b"a,b\n1,\\N2\n", encoding="unicode_escape")
 
 
 def test_other_digits_and_half_characters_are_labels(read):
