@@ -1,4 +1,4 @@
-"""The conditional test against causal-learn's RCIT, with three columns in z."""
+"""The conditional test against causal-learn's RCIT, with three and with ten columns in z."""
 
 import numpy as np
 from causallearn.utils.cit import CIT
@@ -18,23 +18,23 @@ def ours(data: np.ndarray) -> float:
 def theirs(data: np.ndarray, n_threads: int) -> float:
     np.random.seed(0)  # noqa: NPY002 - causal-learn draws from the global generator
     with POOLS.limit(limits=n_threads):
-        return CIT(data, "rcit")(0, 1, [2, 3, 4])
+        return CIT(data, "rcit")(0, 1, range(2, data.shape[1]))
 
 
-def compare(n_rows: int, repeats: int) -> None:
+def compare(n_rows: int, n_columns: int, repeats: int) -> None:
     # The index model is our slower case, as its direction earns regressors of its own.
-    data = np.column_stack(draw("index", n_rows, 3, True, np.random.default_rng(0)))
+    data = np.column_stack(draw("index", n_rows, n_columns, True, np.random.default_rng(0)))
     if not (ours(data) < 0.05 and theirs(data, 1) < 0.05):
         raise SystemExit("both tests should find this dependence")
     seconds, *peer = harness.race(
         lambda: ours(data), lambda: theirs(data, 1), lambda: theirs(data, harness.THREADS), repeats=repeats
     )
-    work = f"conditional test, {n_rows:,} rows, 3 columns in z"
-    harness.report(
-        work, "causal-learn's RCIT", seconds, min(peer), target=1.5, chart=work.rpartition(", ")[0]
-    )
+    work = f"conditional test, {n_rows:,} rows"
+    headline = {"target": 1.5, "chart": work} if n_columns == 3 else {}
+    harness.report(f"{work}, {n_columns} columns in z", "causal-learn's RCIT", seconds, min(peer), **headline)
 
 
 if __name__ == "__main__":
-    compare(1000, repeats=9)
-    compare(100_000, repeats=3)
+    for n_columns in (3, 10):
+        compare(1000, n_columns, repeats=9)
+        compare(100_000, n_columns, repeats=3)
