@@ -51,7 +51,7 @@ def is_value(cell: str) -> bool:
 
 def decimal_marks(cell: str) -> str:
     """The decimal marks with which a cell reads as a number: none, one or both."""
-    bare = cell.translate(_ORNAMENTS)
+    bare = _bare(cell)
     return "".join(mark for mark, pattern in _NUMBER_WITH.items() if pattern.fullmatch(bare))
 
 
@@ -115,7 +115,7 @@ class CellReader:
         mark = mark or "."
         if (certain != mark).any():
             self._refuse(cells[certain.index[certain != mark]], f"does not have the decimal mark {mark!r}")
-        bare = cells.str.translate(_ORNAMENTS).str.replace("," if mark == "." else ".", "", regex=False)
+        bare = cells.map(_bare).str.replace("," if mark == "." else ".", "", regex=False)
         numbers = _parse_numbers(bare.str.replace(",", ".", regex=False))
         is_percentage = cells.str.contains("%")
         return numbers / np.where(is_percentage, 100, 1) if is_percentage.any() else numbers
@@ -154,6 +154,12 @@ class CellReader:
         raise ValueError(
             f"{self.file}, row {cells.index[0]}, column {cells.name!r}: {cells.iloc[0]!r:.80} {problem}"
         )
+
+
+def _bare(cell: str) -> str:
+    """A number without its ornaments. Accounting programs write the minus after the cents; "12,-" has none."""
+    bare = cell.translate(_ORNAMENTS)
+    return f"-{bare[:-1]}" if bare.endswith("-") and re.search(r"[.,]\d+-$", bare) else bare
 
 
 def _parse_numbers(cells: pd.Series) -> pd.Series:

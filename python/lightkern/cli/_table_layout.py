@@ -124,7 +124,7 @@ def _drop_footer(cells: pd.DataFrame, file: str) -> pd.DataFrame:
         # One word alone may be a stray among numbers, which is an error and not a footnote.
         is_note = not others and len(row) > 1 and " " in row[place] and not is_value(row[place])
         is_label = not holds_values[place] and (cells.iloc[:, place] == row[place]).sum() > 1
-        if is_label or not (is_total or is_note):
+        if is_label or not (is_total or is_note or row[place] == "```"):
             break
         count += 1
     return _drop_rows(cells, np.arange(len(cells)) >= len(cells) - count, file, "a total or a footnote")
