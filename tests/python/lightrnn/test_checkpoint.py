@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -43,7 +46,20 @@ def test_a_resumed_run_ends_as_an_unbroken_one(chain_text, tmp_path, monkeypatch
     resumed = new_model().fit(*texts, checkpoint=tmp_path / "run", resume=True)
     assert_same(resumed, new_model().fit(*texts))
     assert [record["event"] for record in resumed.history_].count("epoch") == 5
-    assert_same(resumed, new_model().fit(*texts, checkpoint=tmp_path / "run", resume=True))
+    with pytest.warns(UserWarning, match="nothing is left to train"):
+        assert_same(resumed, new_model().fit(*texts, checkpoint=tmp_path / "run", resume=True))
+
+
+def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("format-1.checkpoint"), tmp_path)
+    saved = read_tensors(path)[1]["state"]["record"]["history"]
+    text = ["the cat sat on the mat", "a café is open"] * 20
+    model = lk.LightRNN(4, epochs=6, allocation="random", n_threads=1)
+    model.fit(text, text[:2], checkpoint=path, resume=True)
+    assert model.history_[: len(saved)] == saved
+    assert model.history_[-1]["epoch"] == 6
+    best_before = min(record["valid_perplexity"] for record in saved if record["event"] == "epoch")
+    assert model.evaluate(text[:2]).perplexity < best_before
 
 
 def test_fine_tuning_resumes_too(chain_text, tmp_path, monkeypatch):
