@@ -157,7 +157,7 @@ class CellReader:
 
 
 def _bare(cell: str) -> str:
-    """A number without its ornaments. Accounting programs write the minus after the cents; "12,-" has none."""
+    """A number without its ornaments. Accounts put the minus after the cents, but "12,-" is no debt."""
     bare = cell.translate(_ORNAMENTS)
     return f"-{bare[:-1]}" if bare.endswith("-") and re.search(r"[.,]\d+-$", bare) else bare
 
