@@ -37,26 +37,30 @@ def linear_regressors(values: FloatArray) -> core.conditional.Regressors:
 
 
 class LeastSquares:
-    """Regressions on one design. Regressors added later cost only their own share."""
+    """Regressions on one design. Regressors added later cost only their own share.
 
-    def __init__(self, n_rows: int, ridge: float, n_threads: int) -> None:
+    A test holds the regressions of all its strata at once; `n_other_rows` counts the others' rows.
+    """
+
+    def __init__(self, n_rows: int, ridge: float, n_threads: int, n_other_rows: int = 0) -> None:
         self.leverage: FloatArray = np.zeros(n_rows)
+        self._n_held_rows = n_rows + n_other_rows
         self._ridge = ridge
         self._n_threads = n_threads
-        self._design: list[core.conditional.Regressors] = []
+        self.design: list[core.conditional.Regressors] = []
         self._gram: FloatArray = np.zeros((0, 0))
 
     def add(self, regressors: Sequence[core.conditional.Regressors]) -> None:
         """Widen the design for the fits that follow."""
-        width = sum(part.width for part in (*self._design, *regressors))
-        if regressors and width * len(self.leverage) <= _MOST_STORED_VALUES:
+        width = sum(part.width for part in (*self.design, *regressors))
+        if width * self._n_held_rows <= _MOST_STORED_VALUES:
             regressors = [core.conditional.stored(regressors, self._n_threads)]
-        self._design += regressors
+        self.design += regressors
 
     def solve(self, targets: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the coefficients, and the triangular U with UUᵀ = (ΦᵀΦ + ridge)⁻¹."""
         first = len(self._gram)
-        sums = core.conditional.normal_equations(self._design, targets, first, self._n_threads)
+        sums = core.conditional.normal_equations(self.design, targets, first, self._n_threads)
         width = len(sums)
         gram = np.zeros((width, width))
         gram[:first, :first] = self._gram
@@ -91,7 +95,7 @@ class LeastSquares:
         # variance then errs by their own variance, which is less than their mean and usually far less.
         averaged = n_rows > max(_ROWS_PER_AVERAGED_LEVERAGE * width, _FEWEST_AVERAGED_ROWS)
         added = np.ascontiguousarray(whitener[:, width if averaged else first :])
-        fitted = core.conditional.fitted_values(self._design, coefficients, added, self._n_threads)
+        fitted = core.conditional.fitted_values(self.design, coefficients, added, self._n_threads)
         self.leverage += (width - first) / n_rows if averaged else fitted[:, -1]
         return fitted[:, :-1]
 

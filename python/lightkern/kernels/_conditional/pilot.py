@@ -47,7 +47,9 @@ def fit_pilot(coordinates: FloatArray, scores: FloatArray, max_pairs: int, rng: 
     regression = LeastSquares(n_rows, 1e-6, 1)
     regression.add([design])
     coefficients, whitener = regression.solve(targets)
-    fitted = core.conditional.fitted_values([design], coefficients, np.empty((len(terms), 0)), 1)[:, :-1]
+    fitted = core.conditional.fitted_values(regression.design, coefficients, np.empty((len(terms), 0)), 1)[
+        :, :-1
+    ]
     noise = np.sqrt(np.square(targets - fitted).sum(axis=0) / max(n_rows - len(terms), 1)) + 1e-6
     coefficients /= noise
     significant = np.abs(coefficients) > _SIGNIFICANT_T * np.linalg.norm(whitener, axis=1)[:, None]

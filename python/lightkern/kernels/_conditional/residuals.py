@@ -39,10 +39,8 @@ class Prepared:
     regression: LeastSquares
 
 
-def remove_z(
-    stratum: Stratum, n_fourier: int | None, ridge: float, seed: int, n_threads: int
-) -> Prepared | None:
-    """Return the scaled residuals, or None where x or y is a function of z."""
+def remove_z(stratum: Stratum, regression: LeastSquares, n_fourier: int | None, seed: int) -> Prepared | None:
+    """Fit the empty `regression`. Return the scaled residuals, or None where x or y is a function of z."""
     rng = np.random.default_rng(seed)
     z = [column for column in stratum.z if column.n_levels > 1]
     columns, n_x = [*stratum.x, *stratum.y], len(stratum.x)
@@ -50,7 +48,6 @@ def remove_z(
     targets = side_by_side(*(column.values for column in columns), scores)
     n_rows = len(targets)
     summaries = side_by_side(summarize(scores[:, :n_x]), summarize(scores[:, n_x:]))
-    regression = LeastSquares(n_rows, ridge, n_threads)
     regression.add(choose_regressors(z, summaries, n_fourier, rng))
     fitted = regression.fit(targets)
     scale = regression.residual_scale()

@@ -51,7 +51,7 @@ def run_test(strata: Sequence[Stratum], settings: Settings) -> KernelTestResult:
     prepared = [
         (stratum, ready)
         for stratum in strata
-        if len(stratum.x[0].values) >= _FEWEST_STRATUM_ROWS and (ready := _prepare(stratum, settings))
+        if len(stratum.x[0].values) >= _FEWEST_STRATUM_ROWS and (ready := _prepare(stratum, n_rows, settings))
     ]
     if not prepared:
         warnings.warn(
@@ -129,10 +129,12 @@ def _coordinates(columns: Sequence[Column]) -> FloatArray:
     return side_by_side(*(column.coordinate for column in columns))
 
 
-def _prepare(stratum: Stratum, settings: Settings) -> Prepared | None:
+def _prepare(stratum: Stratum, n_all_rows: int, settings: Settings) -> Prepared | None:
+    n_rows = len(stratum.x[0].values)
+    regression = LeastSquares(n_rows, settings.ridge, settings.n_threads, n_all_rows - n_rows)
     if settings.published:
-        return _prepare_as_published(stratum, settings)
-    ready = remove_z(stratum, settings.z_components, settings.ridge, settings.seed, settings.n_threads)
+        return _prepare_as_published(stratum, regression, settings)
+    ready = remove_z(stratum, regression, settings.z_components, settings.seed)
     if ready is None or settings.method == "rcot":
         return ready
     # However many columns z has, together they weigh as much as one of y's.
@@ -140,7 +142,7 @@ def _prepare(stratum: Stratum, settings: Settings) -> Prepared | None:
     return Prepared(ready.x, side_by_side(ready.y, z), ready.regression)
 
 
-def _prepare_as_published(stratum: Stratum, settings: Settings) -> Prepared | None:
+def _prepare_as_published(stratum: Stratum, regression: LeastSquares, settings: Settings) -> Prepared | None:
     x, y, z = (
         _standardized(side_by_side(*(column.values for column in columns)))
         for columns in (stratum.x, stratum.y, stratum.z)
@@ -150,7 +152,6 @@ def _prepare_as_published(stratum: Stratum, settings: Settings) -> Prepared | No
     rng = np.random.default_rng([settings.seed, 1])
     gamma = resolve_gamma("median", subsample(z, rng, _PUBLISHED_BANDWIDTH_ROWS), "gaussian", rng)
     basis = _published_basis(z.shape[1], settings.z_components or 100, gamma, rng)
-    regression = LeastSquares(len(z), settings.ridge, settings.n_threads)
     regression.add([linear_regressors(z[:, :0]), core.conditional.fourier(z, basis.native())])
     return Prepared(x, side_by_side(y, z) if settings.method == "rcit" else y, regression)
 
