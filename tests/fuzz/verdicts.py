@@ -32,7 +32,7 @@ def unless_refused(call, *arguments, **options):
 
 def run_command(*words):
     """Run a command without the handler that turns errors into messages, and check any JSON."""
-    arguments = cli._parser(words[:1]).parse_args(map(str, words))
+    arguments = cli._parser(words[:1]).parse_command([str(word) for word in words])
     with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(io.StringIO()):
         arguments.run(arguments)
     if "--json" in words:

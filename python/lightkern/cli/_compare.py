@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lightkern import plots
@@ -49,14 +49,14 @@ def run(arguments: argparse.Namespace) -> None:
     shifts = column_shifts(first[columns], second[columns], arguments.alpha, **settings)
     # Whole rows show a change in how columns go together; single columns show what many others would drown.
     combined = min(1.0, 2 * min(joint.pvalue, shifts[0].adjusted_pvalue))
-    if combined > arguments.alpha:
-        shifts = [dataclasses.replace(shift, moved=False) for shift in shifts]
+    differ = combined <= arguments.alpha
+    shifts = [replace(shift, moved=differ and shift.adjusted_pvalue <= arguments.alpha) for shift in shifts]
     if arguments.json:
         moved = [shift.name for shift in shifts if shift.moved]
         extras = {"combined_pvalue": combined, "moved": moved, "columns": shifts, "left_out": left_out}
         print(to_json(public_fields(joint) | extras))
     else:
-        verdict = "The tables differ" if combined <= arguments.alpha else "No difference found"
+        verdict = "The tables differ" if differ else "No difference found"
         print(f"{verdict} at level {arguments.alpha:g} ({report.p_equals(combined)}).")
         sizes = f"{len(first):,} against {len(second):,}"
         print(f"Whole rows, {sizes}: MMD² {joint.statistic:.3g}, {report.p_equals(joint.pvalue)}.")

@@ -89,7 +89,7 @@ def _delimited(text: str, name: str, delimiter: str | None) -> Grid:
         cells = _parse(lines, delimiter, name, _PIECE_CHARACTERS * len(lines) // len(text) + 1)
     except (csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise ValueError(f"{name} is not a readable table; look for an unclosed quote ({error})") from error
-    if not lines[0].rstrip("\n ").endswith((delimiter, '""')) and _has_row_names(cells):
+    if not lines[0].rstrip(" ").endswith((delimiter, '""')) and _has_row_names(cells):
         cells[0] = np.roll(cells[0], 1)
     return Grid(pd.DataFrame(cells, range(1, len(cells) + 1), dtype=object, copy=False), delimiter)
 

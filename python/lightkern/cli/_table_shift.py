@@ -55,13 +55,13 @@ def joint_test(first: pd.DataFrame, second: pd.DataFrame, **settings: Any) -> lk
 def column_shifts(
     first: pd.DataFrame, second: pd.DataFrame, alpha: float, **settings: Any
 ) -> list[ColumnShift]:
-    """Each column's tests, those that moved first, with Holm's adjustment across the columns."""
+    """Each column's tests, the smallest p-value first, with Holm's adjustment across the columns."""
     shifts = sorted(
         (_shift(first[name], second[name], alpha, settings) for name in first), key=lambda s: s.pvalue
     )
     scaled = [shift.pvalue * (len(shifts) - rank) for rank, shift in enumerate(shifts)]
     adjusted = np.minimum(np.maximum.accumulate(scaled), 1).tolist()
-    shifts = [replace(s, adjusted_pvalue=p, moved=p <= alpha) for s, p in zip(shifts, adjusted, strict=True)]
+    shifts = [replace(s, adjusted_pvalue=p) for s, p in zip(shifts, adjusted, strict=True)]
     return sorted(shifts, key=lambda shift: (shift.adjusted_pvalue, -shift.statistic))
 
 
@@ -89,7 +89,7 @@ def _shift(first: pd.Series, second: pd.Series, alpha: float, settings: dict[str
         statistic=statistic,
         pvalue=pvalue,
         adjusted_pvalue=pvalue,
-        moved=pvalue <= alpha,
+        moved=False,  # until the verdict on the whole tables is known
         values_pvalue=values_pvalue,
         missing_pvalue=missing_pvalue,
         missing_rates=rates,

@@ -10,6 +10,7 @@ from lightkern._text import STANDARD_INPUT
 from lightkern.cli._model_options import add_decoding, add_threads, auto_or
 from lightkern.cli._output import note
 from lightkern.lightrnn._model import LightRNN
+from lightkern.lightrnn._run_state import best_valid_perplexity
 from lightkern.lightrnn._storage import check_writable, peek
 from lightkern.lightrnn._tokenizers import KINDS
 
@@ -133,8 +134,8 @@ def _model_to_tune(arguments: argparse.Namespace, flags: dict[str, Any]) -> Ligh
 
 def _summary(model: LightRNN, output: str) -> str:
     line = f"{output}: {len(model.vocabulary_):,} words, {model.n_parameters_:,} parameters"
-    measured = [record["valid_perplexity"] for record in model.history_ if record.get("valid_perplexity")]
-    return f"{line}, validation perplexity {min(measured):.2f}" if measured else line
+    best = best_valid_perplexity(model.history_)
+    return f"{line}, validation perplexity {best:.2f}" if best else line
 
 
 def _flag(name: str) -> str:

@@ -16,6 +16,7 @@ from lightkern.lightrnn._checkpoint import Checkpoint, check_checkpoint_path
 from lightkern.lightrnn._corpus import TokenStream, read_corpus, read_training_corpus
 from lightkern.lightrnn._network import Network
 from lightkern.lightrnn._recipe import Settings, choose_shape
+from lightkern.lightrnn._run_state import best_valid_perplexity
 from lightkern.lightrnn._sources import Corpus, Reader
 from lightkern.lightrnn._trained import Trained
 from lightkern.lightrnn._vocabulary import N_MARKS, Vocabulary
@@ -107,10 +108,9 @@ class Run:
             on_best=keep_network,
         )
         keep_network(network, history)
-        measured = [record["valid_perplexity"] for record in history if record.get("valid_perplexity")]
-        if history[0].get("valid_perplexity") and measured[0] == min(measured):
+        if (at_start := history[0].get("valid_perplexity")) and at_start == best_valid_perplexity(history):
             warnings.warn(
-                f"no epoch beat the starting model's validation perplexity of {measured[0]:.2f}, so the "
+                f"no epoch beat the starting model's validation perplexity of {at_start:.2f}, so the "
                 "model is unchanged; validate on text like the new text, or lower learning_rate",
                 stacklevel=4,
             )

@@ -18,6 +18,11 @@ from lightkern.lightrnn._start import row_log_counts
 History = list[dict[str, Any]]
 
 
+def best_valid_perplexity(history: History) -> float | None:
+    """That of the model which the run keeps. None if nothing was validated."""
+    return min(filter(None, (record.get("valid_perplexity") for record in history)), default=None)
+
+
 def _in_16_bits(matrix: NDArray[np.float32]) -> NDArray[np.float32]:
     """Round each row to 16-bit integers times a power of two, which the core's NarrowMatrix reads faster."""
     exponents = np.frexp(np.abs(matrix).max(axis=1, keepdims=True))[1].clip(min=-40) - 15
