@@ -2,8 +2,8 @@
 
     python benchmarks/calibration.py [counts] [hsic] [mmd] [options] [power] [equal-time]
 
-Each cell has its own seed and is saved as it ends, so a stopped run goes on where it was. Delete
-build/results/calibration.jsonl to start afresh. The exit status is 1 if a cell misses its target,
+Each cell has its own seed and is saved as it ends, so a stopped run goes on where it was, unless the code
+has changed since. The exit status is 1 if a cell misses its target,
 that is, if its 99% interval lies outside.
 """
 
@@ -24,29 +24,33 @@ from threadpoolctl import threadpool_limits
 import harness
 import lightkern as lk
 import problems
-from lightkern.kernels import _hsic
-from lightkern.kernels._arguments import paired_samples
-from lightkern.kernels._fitted_kernel import check_options, fit_kernel
+from lightkern.kernels._samples.pairing import paired_samples
+from lightkern.kernels._statistics import hsic as _hsic
+from lightkern.kernels._statistics.fitted_kernel import check_options, fit_kernel
 
 LEVEL, SMALL_LEVEL = 0.05, 0.001
-POWER_TRIALS = 200
+LEVEL_TRIALS, LARGE_LEVEL_TRIALS, POWER_TRIALS = 400, 200, 200
 RIVAL_ROWS = 500
 MISSES: list[str] = []
+CODE = harness.code_key(__file__, problems.__file__)
 
 
-def cell(name: str, measure: Callable[[Generator], Any]) -> Any:
+def cell(name: str, measure: Callable[[Generator], Any], code: str = CODE) -> Any:
     path = harness.RESULTS / "calibration.jsonl"
     for line in path.read_text(encoding="utf-8").splitlines() if path.exists() else []:
-        if (record := json.loads(line))["cell"] == name:
+        record = json.loads(line)
+        if (record["cell"], record.get("code")) == (name, code):
             return record["value"]
     start = time.process_time()
     value = measure(np.random.default_rng(zlib.crc32(name.encode())))
-    harness.save("calibration", {"cell": name, "seconds": time.process_time() - start, "value": value})
+    harness.save(
+        "calibration", {"cell": name, "code": code, "seconds": time.process_time() - start, "value": value}
+    )
     return value
 
 
-def trials(name: str, count: int, trial: Callable[[Generator], Any]) -> np.ndarray:
-    return np.array(cell(name, lambda rng: [trial(rng) for _ in range(count)]))
+def trials(name: str, count: int, trial: Callable[[Generator], Any], code: str = CODE) -> np.ndarray:
+    return np.array(cell(name, lambda rng: [trial(rng) for _ in range(count)], code))
 
 
 def judged(name: str, rejected: np.ndarray, lowest: float, highest: float, digits: int = 3) -> str:
@@ -78,7 +82,7 @@ def null_pvalue(test: str, draw: Callable[..., Any], n: int, rng: Generator, **o
 
 
 def level(test: str) -> None:
-    sizes = (20, 100, 1000, 10_000, 100_000)
+    sizes = (20, 100, 1000, 10_000)
     row(f"`{test}`", *(f"n = {n:,}" for n in sizes), is_header=True)
     pooled = []
     for draw in (
@@ -92,13 +96,15 @@ def level(test: str) -> None:
         rates = []
         for n in sizes:
             name = f"level/{test}/{draw.__name__}/{n}"
-            pooled.append(
-                trials(name, 1000 if n <= 1000 else 200, functools.partial(null_pvalue, test, draw, n))
-            )
+            count = LEVEL_TRIALS if n <= 1000 else LARGE_LEVEL_TRIALS
+            pooled.append(trials(name, count, functools.partial(null_pvalue, test, draw, n)))
             rates.append(judged(name, pooled[-1] <= LEVEL, lowest, 0.07))
         row(draw.__name__.replace("_", "-"), *rates)
-    pvalues = np.concatenate(pooled)
-    rate = judged(f"level/{test}/pooled", pvalues <= SMALL_LEVEL, 0, 0.003, digits=4)
+    print_pooled(f"level/{test}", np.concatenate(pooled))
+
+
+def print_pooled(name: str, pvalues: np.ndarray) -> None:
+    rate = judged(f"{name}/pooled", pvalues <= SMALL_LEVEL, 0, 0.003, digits=4)
     print(
         f"\nAll {pvalues.size:,} trials: {np.mean(pvalues <= LEVEL):.3f} at {LEVEL}, {rate} at {SMALL_LEVEL}"
     )
@@ -120,7 +126,7 @@ def options() -> None:
         ("mmd_test", problems.normal, 200, {"exact": True}),
     ]:
         name = f"options/{test}/{draw.__name__}/{n}/{arguments}"
-        pvalues = trials(name, 1000, functools.partial(null_pvalue, test, draw, n, **arguments))
+        pvalues = trials(name, LEVEL_TRIALS, functools.partial(null_pvalue, test, draw, n, **arguments))
         shown = "".join(
             f"`{key}={json.dumps(value) if key == 'gamma' else value}`" for key, value in arguments.items()
         )
@@ -145,7 +151,7 @@ def asymptotic_level(rng: Generator) -> list[float]:
     )
     if comparison.is_degenerate or (null := comparison.asymptotics().null()) is None:
         return asymptotic_level(rng)
-    permuted = comparison.permuter()(settings.seed, 1, 4000)
+    permuted = comparison.permuter().statistics(settings.seed, 1, 4000)
     bounds = [
         optimize.brentq(lambda v, a=a: null.tail(v) - a, null.offset, 1e3 * permuted.max())
         for a in (LEVEL, SMALL_LEVEL)

@@ -75,7 +75,8 @@ def shuffled(test: str) -> dict[str, float]:
 
 def graphs(test: str) -> dict[str, float]:
     runs = []
-    for seed in range(10):
+    # The second look was designed on the first ten seeds, so they are not used.
+    for seed in range(10, 20):
         data, truth = nonlinear_graph(seed)
         runs.append(quality(skeleton(data, test)[0], truth))
     return dict(zip(("precision", "recall", "f1"), np.mean(runs, axis=0), strict=True))

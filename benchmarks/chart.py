@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from harness import RESULTS, ROOT
 
-TICKS = [1, 2, 5, 10, 20, 50, 100]
+TICKS = [0.01, 0.1, 1, 10, 100]
 
 
 def newest_rows() -> list[tuple[float, str, str]]:
@@ -16,19 +16,24 @@ def newest_rows() -> list[tuple[float, str, str]]:
     return sorted((record["ratio"], label, record["peer"]) for label, record in newest.items())
 
 
+def describe(ratio: float, peer: str) -> str:
+    factor = max(ratio, 1 / ratio)
+    return f"{factor:.{0 if factor >= 10 else 1}f}× {'as fast as' if ratio >= 1 else 'slower than'} {peer}"
+
+
 def draw(rows: list[tuple[float, str, str]]) -> Figure:
     ratios, labels, peers = zip(*rows, strict=True)
-    figure = Figure(figsize=(9, 0.9 + 0.3 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(10, 0.9 + 0.3 * len(rows)), layout="constrained")
     axes = figure.subplots()
     # Bars start from 1, so that a loss points left.
     colours = ["#2b6cb0" if ratio >= 1 else "#c53030" for ratio in ratios]
-    bars = axes.barh(labels, [ratio - 1 for ratio in ratios], left=1, height=0.65, color=colours)
-    notes = [
-        f"{ratio:.{0 if ratio >= 10 else 1}f}× {peer}" for ratio, peer in zip(ratios, peers, strict=True)
-    ]
-    axes.bar_label(bars, notes, padding=4, fontsize=9)
-    axes.set(xscale="log", xlim=(min(1, *ratios), 6 * max(ratios)), xlabel="times as fast as the peer")
-    axes.set_xticks(TICKS, [f"{tick}×" for tick in TICKS])
+    axes.barh(labels, [ratio - 1 for ratio in ratios], left=1, height=0.65, color=colours)
+    for place, (ratio, peer) in enumerate(zip(ratios, peers, strict=True)):
+        axes.text(1.08 * max(ratio, 1), place, describe(ratio, peer), va="center", fontsize=9)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xscale("log")
+    axes.set_xticks(TICKS, [f"{tick:g}×" for tick in TICKS])
+    axes.set(xlim=(min(1, *ratios) / 1.2, 200 * max(ratios)), xlabel="lightkern's speed over the peer's")
     axes.minorticks_off()
     axes.margins(y=0.02)
     axes.spines[["top", "right"]].set_visible(False)

@@ -1,11 +1,12 @@
 """Rejection rates of the conditional test at level 0.05, beside causal-learn's RCIT and KCI.
 
-Trials are saved as they finish, so a stopped run goes on where it was. Delete
-build/results/conditional_calibration.jsonl to start afresh.
+With no arguments it prints the tables of docs/conditional.md. Trials are saved under a digest of the
+code as they finish, so a stopped run goes on where it was. KCI takes hours, and runs only if asked for.
 """
 
 import argparse
 import json
+import sys
 import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,11 +15,13 @@ import numpy as np
 from scipy.stats import binomtest
 from threadpoolctl import threadpool_limits
 
+import conditional_generators
 import harness
 import lightkern as lk
-from conditional_generators import HARDER, MODELS, STANDARD, draw
+from conditional_generators import MODELS, draw
 
 STUDY = "conditional_calibration"
+KEY = harness.code_key(__file__, conditional_generators.__file__)
 SAVE_EVERY = 50
 LEVEL, MOST_FALSE_POSITIVES, LEAST_POWER = 0.05, 0.10, 0.85
 OURS = {"rcot": {}, "rcit": {"method": "rcit"}, "published": {"regression": "published"}}
@@ -60,25 +63,28 @@ def complete(cell: Cell) -> int:
         if trial >= first:
             count += int(pvalue(cell.test, *sample, trial) < LEVEL)
             if (trial + 1) % SAVE_EVERY == 0 or trial + 1 == cell.trials:
-                harness.save(STUDY, {"cell": cell._replace(trials=trial + 1), "rejections": count})
+                harness.save(
+                    STUDY, {"cell": cell._replace(trials=trial + 1), "code": KEY, "rejections": count}
+                )
     return count
 
 
-def plan(test: str, model: str, dependent: bool) -> Iterator[Cell]:
+def plan(test: str, model: str, dependent: bool, scale: int) -> Iterator[Cell]:
     for n_rows, n_columns in SHAPES:
-        if test == "rcot" and model in STANDARD:
-            trials = 1000 if n_rows <= 1000 and not dependent else 200
-        elif n_rows <= 1000:
-            trials = 200 if test == "rcot" else 100
+        if n_rows <= 1000:
+            trials = 50 if dependent else 200 if test == "rcot" else 100
+        elif test == "rcot" and not dependent:
+            trials = 50
         else:
             continue
-        yield Cell(test, model, n_rows, n_columns, dependent, trials)
+        yield Cell(test, model, n_rows, n_columns, dependent, scale * trials)
 
 
 def saved_cells() -> dict[Cell, int]:
     path = harness.RESULTS / f"{STUDY}.jsonl"
     lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    return {Cell(*record["cell"]): record["rejections"] for record in map(json.loads, lines)}
+    records = map(json.loads, lines)
+    return {Cell(*record["cell"]): record["rejections"] for record in records if record.get("code") == KEY}
 
 
 def describe(cell: Cell, count: int) -> str:
@@ -90,22 +96,22 @@ def describe(cell: Cell, count: int) -> str:
 
 
 def main() -> None:
+    rates = ["false-positives", "power"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tests", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
-    parser.add_argument("--models", nargs="+", choices=MODELS)
-    parser.add_argument(
-        "--rates", nargs="+", choices=["false-positives", "power"], default=["false-positives", "power"]
-    )
-    parser.add_argument("--most-trials", type=int, default=1000, help="a cap for each cell")
+    parser.add_argument("--tests", nargs="+", choices=[*OURS, *PEERS], default=["rcot", "causal-learn-rcit"])
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--rates", nargs="+", choices=rates, default=rates)
+    parser.add_argument("--scale", type=int, default=1, help="multiply every cell's trials")
+    parser.add_argument("--most-trials", type=int, default=sys.maxsize, help="a cap for each cell")
     parser.add_argument("--most-rows", type=int, default=20_000, help="leave out the larger cells")
     arguments = parser.parse_args()
     for test in arguments.tests:
         for rate in arguments.rates:
             print(f"\n{test}, {rate}; (rows, columns of z) = {SHAPES}")
-            for model in arguments.models or [*STANDARD, *(HARDER if test == "rcot" else ())]:
+            for model in arguments.models:
                 cells = [
                     cell._replace(trials=min(cell.trials, arguments.most_trials))
-                    for cell in plan(test, model, rate == "power")
+                    for cell in plan(test, model, rate == "power", arguments.scale)
                     if cell.n_rows <= arguments.most_rows
                 ]
                 print(

@@ -1,6 +1,7 @@
 """What the benchmarks share: the public data, fair timing, and the report."""
 
 import functools
+import hashlib
 import json
 import os
 import sys
@@ -25,6 +26,13 @@ def data_path(name: str) -> Path:
     if not (DATA / name).exists():
         sys.exit(f"{DATA / name} is missing; set LIGHTKERN_DATA to the folder of public data")
     return DATA / name
+
+
+def code_key(*scripts: str | Path) -> str:
+    """A short digest of these scripts and of the lightkern in use. A cache is valid only under its key."""
+    package = Path(lk.__file__).parent
+    files = [*map(Path, scripts), *sorted(package.rglob("*.py")), *sorted(package.glob("_core_*"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 
 def race(*sides: Callable[[], object], repeats: int = 3) -> list[float]:

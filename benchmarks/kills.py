@@ -15,7 +15,7 @@ from pydoc_data.topics import topics
 import numpy as np
 
 import lightkern as lk
-from lightkern.lightrnn._storage import read_tensors
+from lightkern.lightrnn._files.storage import read_tensors
 
 SAVE_FOR_EVER = """
 import sys, lightkern as lk

@@ -1,14 +1,16 @@
 """Language-model quality. Each run is one command, and appends to build/results/perplexity.jsonl.
 
 python benchmarks/perplexity.py ptb lightrnn        # the defaults
+python benchmarks/perplexity.py wikitext-2 lightrnn --epochs 7
 python benchmarks/perplexity.py ruslit lightrnn --minutes 40
 python benchmarks/perplexity.py ruslit ngram
 python benchmarks/perplexity.py ruslit adaptive-lstm --minutes 40
 python benchmarks/perplexity.py ptb tied-lstm --minutes 20
-python benchmarks/perplexity.py ptb parts           # what each part of the method adds
+python benchmarks/perplexity.py ptb parts --plain-adamw    # what each part of the method adds
 """
 
 import argparse
+import dataclasses
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,9 +22,11 @@ from numpy.typing import NDArray
 import lightkern as lk
 from harness import RESULTS, THREADS, data_path, save
 from kneser_ney import kneser_ney_perplexity
-from lightkern.lightrnn._corpus import read_corpus, read_training_corpus
-from lightkern.lightrnn._sources import Reader
-from lightkern.lightrnn._tokenizers import Tokenizer
+from lightkern.lightrnn._text.corpus import read_corpus, read_training_corpus
+from lightkern.lightrnn._text.sources import Reader
+from lightkern.lightrnn._text.tokenizers import Tokenizer
+from lightkern.lightrnn._training import fitting
+from lightkern.lightrnn._training.recipe import Recipe, choose_recipe
 
 FILES = {"ptb": "ptb/ptb.{}.txt", "wikitext-2": "wikitext-2/{}.txt.gz", "ruslit": "ruslit/{}.txt.gz"}
 PAPER = {
@@ -66,6 +70,11 @@ def word_ids(corpus: str) -> tuple[int, list[NDArray[np.int32]]]:
     ]
 
 
+def recipe_with_plain_adamw(*arguments: Any, **options: Any) -> Recipe:
+    recipe = choose_recipe(*arguments, **options)
+    return dataclasses.replace(recipe, step=dataclasses.replace(recipe.step, widest_rotated=0))
+
+
 def lightrnn(corpus: str, name: str, minutes: float | None, **settings: Any) -> Row:
     train, valid, test = paths(corpus)
     began, cpu_began = time.monotonic(), time.process_time()
@@ -73,13 +82,14 @@ def lightrnn(corpus: str, name: str, minutes: float | None, **settings: Any) -> 
         train, valid, max_minutes=minutes
     )
     seconds, cpu_seconds = time.monotonic() - began, time.process_time() - cpu_began
-    if not settings:
+    if name == "LightRNN":
         RESULTS.mkdir(parents=True, exist_ok=True)
         model.save(RESULTS / f"{corpus}.safetensors")
     return {
         "model": name,
         "test": model.evaluate(test).perplexity,
         "test_by_sentence": model.evaluate(test, context="sentence").perplexity,
+        "test_adapted": model.evaluate(test, adapt=True).perplexity,
         "valid": model.evaluate(valid).perplexity,
         "parameters": model.n_parameters_,
         "epochs": model.history_[-1]["epoch"],
@@ -90,9 +100,11 @@ def lightrnn(corpus: str, name: str, minutes: float | None, **settings: Any) -> 
     }
 
 
-def results(corpus: str, model: str, minutes: float | None, parts: slice) -> Iterator[Row]:
+def results(
+    corpus: str, model: str, minutes: float | None, epochs: int | None, parts: slice
+) -> Iterator[Row]:
     if model == "lightrnn":
-        yield lightrnn(corpus, "LightRNN", minutes)
+        yield lightrnn(corpus, "LightRNN", minutes, epochs=epochs or "auto")
     elif model == "parts":
         for name, settings in list(PARTS.items())[parts]:
             yield lightrnn(corpus, name, minutes, **settings)
@@ -116,6 +128,8 @@ if __name__ == "__main__":
     parser.add_argument("corpus", choices=FILES)
     parser.add_argument("model", choices=["lightrnn", "parts", "ngram", "tied-lstm", "adaptive-lstm"])
     parser.add_argument("--minutes", type=float, help="fit the schedule to this time")
+    parser.add_argument("--epochs", type=int, help="LightRNN's, in place of its own choice")
+    parser.add_argument("--plain-adamw", action="store_true", help="train LightRNN without principal axes")
     parser.add_argument(
         "--parts",
         type=int,
@@ -125,7 +139,10 @@ if __name__ == "__main__":
         help="run only these parts",
     )
     arguments = parser.parse_args()
-    for row in results(arguments.corpus, arguments.model, arguments.minutes, slice(*arguments.parts)):
-        row |= {"corpus": arguments.corpus, "threads": THREADS}
+    if arguments.plain_adamw:
+        fitting.choose_recipe = recipe_with_plain_adamw
+    parts = slice(*arguments.parts)
+    for row in results(arguments.corpus, arguments.model, arguments.minutes, arguments.epochs, parts):
+        row |= {"corpus": arguments.corpus, "threads": THREADS, "plain_adamw": arguments.plain_adamw}
         print(row, flush=True)
         save("perplexity", row)

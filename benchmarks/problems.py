@@ -112,3 +112,26 @@ def stretched(rng: Generator, n: int, d: int, size: float) -> Pair:
 
 def heavier_tails(rng: Generator, n: int) -> Pair:
     return rng.normal(size=n), np.where(rng.random(n) < 3 / np.sqrt(n), 3, 1) * rng.normal(size=n)
+
+
+# These differ only at a scale far below the median distance.
+def mixture(rng: Generator, n: int, deviation: float) -> Pair:
+    """Four unit Gaussians at (±20, ±20). In y, one has another deviation (Biggs, Schrab and Gretton 2023)."""
+    corners = rng.choice([-20.0, 20.0], (2, n, 2))
+    noise = rng.normal(size=(2, n, 2))
+    noise[1, (corners[1] > 0).all(axis=1)] *= deviation
+    x, y = corners + noise
+    return x, y
+
+
+def blobs(rng: Generator, n: int) -> Pair:
+    """Nine unit Gaussians, 10 apart on a grid. In y, each has a correlation of 0.6."""
+    noise = rng.normal(size=(2, n, 2))
+    noise[1, :, 1] = 0.6 * noise[1, :, 0] + 0.8 * noise[1, :, 1]
+    x, y = 10 * rng.integers(3, size=(2, n, 2)) + noise
+    return x, y
+
+
+def ripple(rng: Generator, n: int, frequency: float) -> Pair:
+    x = rng.normal(size=n)
+    return x, 0.5 * np.sin(frequency * x) + rng.normal(size=n)

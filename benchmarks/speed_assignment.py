@@ -5,16 +5,22 @@ import math
 import multiprocessing
 import resource
 import time
+from collections import deque
 from collections.abc import Callable
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 import lightkern as lk
-from harness import RESULTS, THREADS, data_path, race, report, save
+from harness import RESULTS, THREADS, code_key, data_path, race, report, save
 from lightkern._assignment import assign_factored
-from lightkern.lightrnn import _allocation, _corpus, _recipe, _sources, _tokenizers, _training
+from lightkern.lightrnn._model import trained_of
+from lightkern.lightrnn._text.corpus import read_corpus
+from lightkern.lightrnn._text.sources import Reader
+from lightkern.lightrnn._training.allocation import placement_losses
 
 SCIPY_SECONDS = 30  # for a whole table, which may take it many minutes
 # Features, row vectors and column vectors, whose products are the losses.
@@ -39,19 +45,13 @@ def synthetic_losses(n_words: int, width: int = 64) -> Factors:
 
 def trained_losses(corpus: str, n_words: int) -> Factors:
     """The losses at the first reallocation of a short training from a random table, frequent words first."""
-    kept = RESULTS / f"losses_{n_words}.npz"
+    kept = RESULTS / f"losses_{n_words}_{code_key(__file__)}.npz"
     if not kept.exists():
-        reader = _sources.Reader(_tokenizers.Tokenizer())
-        vocabulary, text = _corpus.read_training_corpus(
-            data_path(corpus), reader, min_count=1, max_vocabulary=n_words
-        )
-        settings = _recipe.Settings(
-            hidden_size=48, epochs=1, allocation="random", reallocations=0, dedicated_words=0
-        )
-        network, _ = _training.train(
-            settings, text, None, words=vocabulary.words, max_steps=2000, n_threads=THREADS
-        )
-        losses = _allocation.placement_losses(network, text, THREADS)
+        table = {"allocation": "random", "reallocations": 0, "dedicated_words": 0}
+        model = lk.LightRNN(48, epochs=1, min_count=1, max_vocabulary=n_words, n_threads=THREADS, **table)
+        trained = trained_of(model.fit(data_path(corpus), max_steps=2000))
+        text = read_corpus(data_path(corpus), Reader(trained.tokenizer), trained.vocabulary, "training")
+        losses = placement_losses(trained.network, text, THREADS)
         RESULTS.mkdir(parents=True, exist_ok=True)
         np.savez(kept, losses.features[np.argsort(losses.words)], losses.row_vectors, losses.column_vectors)
     features, rows, columns = np.load(kept).values()
@@ -90,6 +90,45 @@ def dense() -> None:
     rng = np.random.default_rng(0)
     race_dense("uniform", rng.random((3000, 3000)))
     race_dense("geometric", cdist(*rng.random((2, 3000, 2))))
+
+
+def race_scipy(kind: str, costs: np.ndarray, n_calls: int = 1, *, charted: bool = False) -> None:
+    def calls(solve: Callable[[np.ndarray], object]) -> Callable[[], object]:
+        return lambda: deque(map(solve, repeat(costs, n_calls)), maxlen=0)
+
+    require_same(costs[lk.linear_sum_assignment(costs)].sum(), costs[linear_sum_assignment(costs)].sum())
+    ours, theirs = race(calls(lk.linear_sum_assignment), calls(linear_sum_assignment))
+    work = f"linear_sum_assignment, {len(costs):,} × {costs.shape[1]:,}, {kind}"
+    report(work, "SciPy", ours / n_calls, theirs / n_calls, target=1, chart=work if charted else None)
+
+
+def small() -> None:
+    """One call at a time, as a tracker makes them."""
+    rng = np.random.default_rng(0)
+    for shape in ((5, 5), (20, 20), (100, 20), (100, 100)):
+        race_scipy("uniform", rng.random(shape), n_calls=100_000 // shape[0], charted=shape == (5, 5))
+
+
+def batch() -> None:
+    rng = np.random.default_rng(0)
+    for side in (5, 10, 20):
+        stack = rng.random((10_000, side, side))
+        ours, theirs = race(
+            partial(lk.linear_sum_assignment_batch, stack, n_threads=THREADS),
+            lambda stack=stack: [linear_sum_assignment(costs) for costs in stack],
+            repeats=5,
+        )
+        report(f"10,000 problems of {side} × {side}", "SciPy in a loop", ours, theirs, target=3)
+
+
+def hard() -> None:
+    """Costs whose rows all prefer the same columns, and a very wide matrix."""
+    rng = np.random.default_rng(0)
+    points = rng.random((2, 600, 2))
+    race_scipy("cost i·j", np.outer(np.arange(600.0), np.arange(600.0)))
+    race_scipy("rank one", np.outer(*rng.random((2, 600))), charted=True)
+    race_scipy("shifted squared distances", cdist(points[0], points[1] + 1, "sqeuclidean"))
+    race_scipy("uniform", rng.random((5, 120_000)), n_calls=20)
 
 
 def build_dense_costs(row_loss: np.ndarray, column_loss: np.ndarray) -> None:
@@ -149,6 +188,9 @@ def million() -> None:
 
 PARTS = {
     "dense": dense,
+    "small": small,
+    "batch": batch,
+    "hard": hard,
     "tables": tables,
     "exact": lambda: race_exact("trained", trained_losses("ptb/ptb.train.txt", 10_000)),
     "million": million,

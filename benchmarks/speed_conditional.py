@@ -29,9 +29,8 @@ def compare(n_rows: int, n_columns: int, repeats: int) -> None:
     seconds, *peer = harness.race(
         lambda: ours(data), lambda: theirs(data, 1), lambda: theirs(data, harness.THREADS), repeats=repeats
     )
-    work = f"conditional test, {n_rows:,} rows"
-    headline = {"target": 1.5, "chart": work} if n_columns == 3 else {}
-    harness.report(f"{work}, {n_columns} columns in z", "causal-learn's RCIT", seconds, min(peer), **headline)
+    work = f"conditional test, {n_rows:,} rows, {n_columns} columns in z"
+    harness.report(work, "causal-learn's RCIT", seconds, min(peer), target=1.5, chart=work)
 
 
 if __name__ == "__main__":

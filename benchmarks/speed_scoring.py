@@ -18,7 +18,6 @@ from torch.nn import functional
 import lightkern as lk
 from harness import THREADS, data_path, race, report
 from lightkern._text import read_line_batches
-from lightkern.lightrnn._scoring import resolve_penalty
 from torch_lightrnn import State, TorchLightRNN
 
 PEER = "the same model in PyTorch"
@@ -111,7 +110,7 @@ def branch(model: lk.LightRNN, words: list[str], width: int) -> float:
     for first in range(0, len(words), width):
         shared = state
         for word in words[first : first + width]:
-            log10, state = model.advance(shared, word)
+            log10, state = model.advance(shared, word, unknown_penalty=0)
             total += log10
     return total
 
@@ -132,9 +131,8 @@ def race_scoring(name: str, model: lk.LightRNN, sentences: list[str]) -> None:
         return peer.branch(words, width)
 
     words = " ".join(sentences).split()[:4000]
-    penalties = resolve_penalty("auto") * sum(word not in model for word in words)
     for width in (1, 10):
-        np.testing.assert_allclose(peer_branch(width, 1) - penalties, branch(model, words, width), 1e-4)
+        np.testing.assert_allclose(peer_branch(width, 1), branch(model, words, width), 1e-4)
         peers = [functools.partial(peer_branch, width, n_threads) for n_threads in (1, THREADS)]
         ours, *theirs = race(functools.partial(branch, model, words, width), *peers)
         work = f"advance, {name}, {width} to a state"

@@ -1,4 +1,7 @@
-"""FourierSVC on Adult against the exact SVC and RBFSampler + LinearSVC, at one gamma and C."""
+"""FourierSVC on Adult against the exact SVC and RBFSampler + LinearSVC, at one gamma and C.
+
+Every side gets float32 rows, the hinge loss and our tolerance.
+"""
 
 from typing import Any
 
@@ -13,6 +16,7 @@ from tabular_data import adult
 
 if __name__ == "__main__":
     x, y, x_test, y_test = adult()
+    x, x_test = x.astype(np.float32), x_test.astype(np.float32)
     errors = {}
 
     def fit_and_predict(name: str, model: Any) -> None:
@@ -20,7 +24,8 @@ if __name__ == "__main__":
 
     ours = lk.FourierSVC(random_state=0).fit(x, y)
     sampler = RBFSampler(n_components=ours.n_components_, gamma=ours.gamma_, random_state=0)
-    linear, exact = make_pipeline(sampler, LinearSVC()), SVC(gamma=ours.gamma_, cache_size=4000)
+    linear = make_pipeline(sampler, LinearSVC(loss=ours.loss, tol=ours.tol, random_state=0))
+    exact = SVC(gamma=ours.gamma_, tol=ours.tol, cache_size=4000)
     work = "FourierSVC on Adult, fit and predict"
 
     seconds = race(

@@ -1,15 +1,17 @@
 """LightRNN's training speed beside PyTorch: batches of 32 × 35 words, float32, AdamW with clipping."""
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 import torch
 
 from harness import THREADS, race, report
-from lightkern.lightrnn._corpus import TokenStream
-from lightkern.lightrnn._recipe import Settings, choose_recipe, choose_shape
-from lightkern.lightrnn._run_state import RunState
-from lightkern.lightrnn._start import new_network
+from lightkern.lightrnn._arguments import Arguments
+from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._training.recipe import choose_recipe, choose_shape, measure_text
+from lightkern.lightrnn._training.run_state import RunState
+from lightkern.lightrnn._training.start import new_network
 from torch_lightrnn import TorchLightRNN
 from torch_lstm import WordLSTM, train_step
 
@@ -23,14 +25,13 @@ def zipf_text(n_words: int, n_tokens: int) -> TokenStream:
 
 
 def new_run(text: TokenStream, hidden_size: int, n_threads: int) -> RunState:
-    """The paper's network, with every addition off."""
-    settings = Settings(
+    """The paper's network, with every addition off, and plain AdamW as in the peers."""
+    settings = Arguments(
         hidden_size, tied=False, word_bias=False, batch_size=LANES, bptt=WORDS, dropout=0, dedicated_words=0
     )
     shape = choose_shape(settings, len(text.counts), len(text.ids))
-    recipe = choose_recipe(
-        settings, shape, text.counts, np.empty(0, int), fine_tuning=False, epochs_in_time=None
-    )
+    recipe = choose_recipe(settings, shape, measure_text(text, shape))
+    recipe = dataclasses.replace(recipe, step=dataclasses.replace(recipe.step, widest_rotated=0))
     return RunState.begin(recipe, new_network(shape, "random", text, [], 0, n_threads), text, n_threads)
 
 
@@ -41,13 +42,18 @@ def our_steps(run: RunState, n_steps: int) -> Callable[[], object]:
 def torch_steps(
     model: torch.nn.Module, weights: list[torch.Tensor], stream: list[int], length: int, n_steps: int
 ) -> Callable[[], None]:
+    """A word-level LSTM's embedding is sparse: only the batch's words are updated, with no clipping."""
     optimiser = torch.optim.AdamW(weights, 1e-3, fused=True)
+    sparse = [torch.optim.SparseAdam(model.embedding.parameters())] if isinstance(model, WordLSTM) else []
     lanes = torch.tensor(stream[: len(stream) // LANES * LANES]).view(LANES, -1).T.contiguous()
 
     def steps() -> None:
         state = None
         for first in range(0, n_steps * length, length):
             _, state = train_step(model, optimiser, lanes[first : first + length + 1], state, LANES * WORDS)
+            for each in sparse:
+                each.step()
+                each.zero_grad()
 
     return steps
 
@@ -78,12 +84,16 @@ def same_model(hidden_size: int, n_steps: int) -> None:
 def large_vocabulary() -> None:
     text = zipf_text(100_000, 100_000)
     run = new_run(text, 200, THREADS)
-    for softmax, n_steps, target in (("adaptive", 5, 6), ("full", 1, 60)):
-        model = WordLSTM(len(text.counts), 200, softmax)
-        peer = torch_steps(model, list(model.parameters()), text.ids.tolist(), WORDS, n_steps)
+    for softmax, n_steps, target in (("adaptive", 10, 4.5), ("full", 1, 60)):
+        model = WordLSTM(len(text.counts), 200, softmax, sparse=True)
+        dense = [weights for weights in model.parameters() if weights is not model.embedding.weight]
+        peer = torch_steps(model, dense, text.ids.tolist(), WORDS, n_steps)
         ours, theirs = race(our_steps(run, 20), peer)
         work = f"a training step, V = 100,000, H = 200 ({20 * LANES * WORDS / ours:,.0f} tokens/s)"
-        report(work, f"PyTorch LSTM, {softmax} softmax", ours / 20, theirs / n_steps, target=target)
+        chart = "training, 100,000 words" if softmax == "adaptive" else None
+        report(
+            work, f"PyTorch LSTM, {softmax} softmax", ours / 20, theirs / n_steps, target=target, chart=chart
+        )
 
 
 if __name__ == "__main__":

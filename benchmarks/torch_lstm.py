@@ -11,9 +11,11 @@ PIECE_ROWS = 112
 class WordLSTM(nn.Module):
     """One layer, with a "full", "tied" or "adaptive" softmax. Word indexes go by falling count."""
 
-    def __init__(self, n_words: int, size: int, softmax: str, dropout: float = 0.0) -> None:
+    def __init__(
+        self, n_words: int, size: int, softmax: str, dropout: float = 0.0, *, sparse: bool = False
+    ) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(n_words, size)
+        self.embedding = nn.Embedding(n_words, size, sparse=sparse)
         nn.init.uniform_(self.embedding.weight, -0.1, 0.1)
         self.lstm = nn.LSTM(size, size)
         self.dropout = nn.Dropout(dropout)

@@ -1,7 +1,8 @@
 """The checks that are too slow for CI. Run it as `make release-check`, on x86-64 Linux, with all committed.
 
-It needs Debian's clang, g++-aarch64-linux-gnu and qemu-user, and the oldest and the newest Python that
-lightkern supports: python3.11 and python3.15, or those that OLDEST_PYTHON and NEWEST_PYTHON name.
+It needs Debian's clang, libclang-rt-dev, g++-aarch64-linux-gnu, g++-arm-linux-gnueabihf and qemu-user, and
+the oldest and the newest Python that lightkern supports: python3.11 and python3.15, or those that
+OLDEST_PYTHON and NEWEST_PYTHON name.
 Every step runs even if one fails. Steps that use the wheel need an earlier `wheel` step.
 """
 
@@ -25,7 +26,7 @@ OLDEST_PYTHON = os.environ.get("OLDEST_PYTHON", "python3.11")
 NEWEST_PYTHON = os.environ.get("NEWEST_PYTHON", "python3.15")
 PROGRAMS = [OLDEST_PYTHON, NEWEST_PYTHON, "g++", "clang++", "aarch64-linux-gnu-g++", "qemu-aarch64"]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-EXTRAS = ["plot", "tables", "dask"]
+EXTRAS = ["plot", "tables", "dask"]  # those that every Python has
 FUZZ_MINUTES = 10
 
 WITHOUT_AVX = """
@@ -104,10 +105,10 @@ def wheel() -> None:
 
 
 def oldest() -> None:
-    """The wheel on the oldest Python, with each dependency at its lower bound."""
+    """The wheel on the oldest Python, with each dependency and each extra at its lower bound."""
     project = PROJECT["project"]
     bounds = project["dependencies"] + [
-        each for extra in EXTRAS for each in project["optional-dependencies"][extra]
+        each for extra in project["optional-dependencies"].values() for each in extra
     ]
     pins = [bound.replace(">=", "==") for bound in bounds]
     demo_and_tests(OLDEST_PYTHON, repaired_wheel(), *pins, compiler="GCC")
@@ -129,9 +130,11 @@ def no_avx() -> None:
 
 
 def build(name: str, source: Path, *options: str) -> Path:
-    """Build with CMake alone. Python only says where the Eigen headers lie."""
+    """Build with CMake alone. Python only says where the libraries' headers lie."""
     eigen = Path(importlib.util.find_spec("eigency").origin).with_name("eigen")
     options += ("-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON", f"-DLIGHTKERN_EIGEN_DIR={eigen}")
+    json_headers = Path(importlib.util.find_spec("nlohmann_json").origin).with_name("include")
+    options += (f"-DLIGHTKERN_JSON_DIR={json_headers}",)
     run("cmake", "-S", source, "-B", WORK / name, "-G", "Ninja", *options)
     run("cmake", "--build", WORK / name)
     return WORK / name
@@ -172,6 +175,13 @@ def fuzz() -> None:
         list(pool.map(lambda name: run(*command, name, "--minutes", str(FUZZ_MINUTES)), ("model", "table")))
 
 
+def fuzz_runtime() -> None:
+    """The C++ loader and tokenizer, under libFuzzer."""
+    run("make", "demo")  # installs lightkern beside the headers that the fuzzers need
+    for target in ("loader", "tokenizer"):
+        run(sys.executable, "tools/fuzz_runtime.py", target, "--minutes", str(FUZZ_MINUTES))
+
+
 STEPS = {
     "wheel": wheel,
     "oldest": oldest,
@@ -181,7 +191,9 @@ STEPS = {
     "asan-ubsan": lambda: sanitized("asan-ubsan", "address,undefined"),
     "tsan": lambda: sanitized("tsan", "thread"),
     "example": example,
+    "c-library-on-arm": lambda: run("make", "test-arm"),
     "fuzz": fuzz,
+    "fuzz-runtime": fuzz_runtime,
 }
 
 

@@ -11,7 +11,7 @@ namespace {
 constexpr double kLargestLoss = 1e280;
 constexpr double kWorstPrecision = 1e-10;
 
-// A first epsilon in proportion to the mean stake bounds the bids of any price war.
+// A first epsilon in proportion to the mean excess bounds the bids of any price war.
 constexpr double kFirstEpsilon = 0.03;
 constexpr double kLargestStep = 0.2;
 constexpr double kSmallestStep = 0.6;
@@ -27,31 +27,33 @@ double mean_excess(const Values& losses, double lowest) {
   return excess;
 }
 
-Indexes by_falling_stake(const Values& stakes) {
-  Indexes order(stakes.size());
+Indexes by_falling_excess(const Values& mean_excesses) {
+  Indexes order(mean_excesses.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(),
-            [&](Index a, Index b) { return stakes[a] != stakes[b] ? stakes[a] > stakes[b] : a < b; });
+  std::sort(order.begin(), order.end(), [&](Index a, Index b) {
+    return mean_excesses[a] != mean_excesses[b] ? mean_excesses[a] > mean_excesses[b] : a < b;
+  });
   return order;
 }
 
 }  // namespace
 
 LossSummary::LossSummary(const TableLosses& losses, int n_threads)
-    : stakes(losses.n_words()), lowest(losses.n_words()) {
+    : mean_excesses(losses.n_words()), lowest(losses.n_words()) {
   losses.for_each_word(n_threads, [&](Index word, const WordLosses& word_losses, int) {
     const double in_rows = word_losses.rows.minCoeff();
     const double in_columns = word_losses.columns.minCoeff();
-    stakes[word] = mean_excess(word_losses.rows, in_rows) + mean_excess(word_losses.columns, in_columns);
+    mean_excesses[word] =
+        mean_excess(word_losses.rows, in_rows) + mean_excess(word_losses.columns, in_columns);
     lowest[word] = in_rows + in_columns;
   });
 }
 
 EpsilonScaling::EpsilonScaling(const TableLosses& losses, const LossSummary& summary, int n_threads)
-    : auction_(losses, by_falling_stake(summary.stakes), n_threads),
+    : auction_(losses, by_falling_excess(summary.mean_excesses), n_threads),
       n_words_(static_cast<double>(losses.n_words())),
       lowest_cost_(summary.lowest.sum()),
-      epsilon_(summary.stakes.mean() > 0 ? kFirstEpsilon * summary.stakes.mean() : 1) {}
+      epsilon_(summary.mean_excesses.mean() > 0 ? kFirstEpsilon * summary.mean_excesses.mean() : 1) {}
 
 std::optional<TableSolution> EpsilonScaling::refine(double tolerance) {
   // The last few words of a round take long chains of evictions, for little gain.

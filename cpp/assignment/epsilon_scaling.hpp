@@ -16,7 +16,8 @@ struct TableSolution {
 struct LossSummary {
   LossSummary(const TableLosses& losses, int n_threads);
 
-  Values stakes;  // each word's mean loss over the cells, less its lowest; infinite if one is forbidden
+  // Each word's mean loss over the cells, less its lowest; infinite if one is forbidden.
+  Values mean_excesses;
   Values lowest;
 };
 

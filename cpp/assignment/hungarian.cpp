@@ -10,6 +10,8 @@ namespace lightkern {
 namespace {
 
 constexpr Index kWorkOfSettling = 8;
+// A row's first visits read all of it, however well its shortlist serves later.
+constexpr Index kTrialScansPerRow = 8;
 
 // Lowers each distance to (value + price) + offset, and returns the least of them. The innermost
 // loop of the solver: Eigen's expressions would take two passes for it.
@@ -61,6 +63,18 @@ bool Hungarian::solve(double budget) {
     }
   }
   return true;
+}
+
+void Hungarian::solve_while_shortlists_pay() {
+  Index n_visits = 0;
+  for (Index row = 0; row < costs_.n_rows(); ++row) {
+    check_cancelled();
+    search(row);
+    augment();
+    n_visits += static_cast<Index>(visits_.size());
+    const bool has_had_its_chance = n_row_scans_ > kTrialScansPerRow * costs_.n_rows();
+    if (has_had_its_chance && 2 * n_row_scans_ > n_visits) return;
+  }
 }
 
 // Dijkstra's algorithm from `root`, until it settles a free column.
@@ -125,6 +139,7 @@ void Hungarian::relax_row(const Visit& visit) {
                                        std::min(width, costs_.n_columns() - first));
   }
   work_ += block_minima_.size();
+  ++n_row_scans_;
   shortlists_.renew(visit.row, row, prices_);
 }
 

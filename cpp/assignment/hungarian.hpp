@@ -21,7 +21,11 @@ class Hungarian {
   // Returns whether it finished; throws if no complete matching exists.
   bool solve(double budget = std::numeric_limits<double>::infinity());
 
+  // Matches rows until most steps have to read a whole row anyway. `PlainHungarian` is then quicker.
+  void solve_while_shortlists_pay();
+
   [[nodiscard]] const Indexes& columns() const { return column_of_row_; }
+  [[nodiscard]] const Values& prices() const { return prices_; }
 
  private:
   static constexpr Index kNone = -1;
@@ -65,6 +69,7 @@ class Hungarian {
   std::vector<Settled> settled_;
   std::vector<Deferred> deferred_;  // a heap, nearest first
   Index work_ = 0;                  // in blocks scanned
+  Index n_row_scans_ = 0;
 };
 
 }  // namespace lightkern

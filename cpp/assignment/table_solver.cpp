@@ -53,7 +53,7 @@ TableSolution assign_table(const StoredLosses<T>& losses, double tolerance, int 
   const LossSummary summary(losses, n_threads);
   const auto n_words = static_cast<double>(losses.n_words());
   if (n_words * n_words * static_cast<double>(losses.n_cells()) > kSmallProblem &&
-      summary.stakes.allFinite()) {
+      summary.mean_excesses.allFinite()) {
     if (auto solution = solve_from_auction(losses, summary, tolerance, n_threads))
       return std::move(*solution);
   }
@@ -74,7 +74,7 @@ TableSolution assign_table(const FactoredLosses& losses, double tolerance, Index
     return assign_table(stored, tolerance, n_threads);
   }
   const LossSummary summary(losses, n_threads);
-  if (summary.stakes.allFinite()) {
+  if (summary.mean_excesses.allFinite()) {
     if (auto solution = EpsilonScaling(losses, summary, n_threads).refine(tolerance))
       return std::move(*solution);
   }

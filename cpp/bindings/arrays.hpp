@@ -3,6 +3,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include "bindings/released_gil.hpp"
 #include "common/cancellation.hpp"
 #include "common/matrix.hpp"
 
@@ -42,13 +43,10 @@ Eigen::Map<Vector<T>> mutable_vector_view(Array<T>& array) {
 // does, the job is cancelled and that exception goes on.
 template <class Job>
 auto run_released(const Job& job) {
-  Cancellation cancellation([] {
-    const py::gil_scoped_acquire gil;
-    return PyErr_CheckSignals() != 0;
-  });
-  const CancellationScope scope(&cancellation);
   const auto released = [&] {
-    const py::gil_scoped_release no_gil;
+    ReleasedGil gil;
+    Cancellation cancellation([&gil] { return gil.signal_handler_raised(); });
+    const CancellationScope scope(&cancellation);
     return job();
   };
   try {

@@ -27,9 +27,11 @@ PYBIND11_MODULE(LIGHTKERN_MODULE, module) {
   };
   add("assignment", register_assignment);
   add("conditional", register_conditional);
+  add("drift", register_drift);
   add("features", register_features);
   add("learners", register_learners);
   add("lightrnn", register_lightrnn);
-  add("inference", register_inference);
+  add("runtime", register_runtime);
   add("statistics", register_statistics);
+  add("text", register_text);
 }

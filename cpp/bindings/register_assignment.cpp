@@ -11,6 +11,15 @@
 namespace lightkern::bindings {
 namespace {
 
+// Up to here a copy of the costs is too small to ask about memory.
+constexpr Index kLargestSmallProblem = 250'000;
+// Such a problem takes well under a millisecond, so other threads can wait for it.
+constexpr Index kLargestProblemUnderGil = 4096;
+
+constexpr unsigned kAligned = py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+// Without `forcecast`, only what NumPy casts safely converts, as in SciPy.
+using AlignedCosts = py::array_t<double, py::array::c_style + kAligned>;
+
 using Stay = std::tuple<Array<Index>, Array<Index>, Array<float>>;
 
 template <class T>
@@ -29,6 +38,69 @@ py::tuple to_tuple(const TableSolution& solution) {
 Array<Index> dense(const Array<double>& costs) {
   const auto view = matrix_view(costs);
   return to_array(run_released([&] { return assign_dense(view); }));
+}
+
+// Array's own constructor first builds vectors of the shape and strides, which doubles the time.
+Array<Index> new_indexes(Py_intptr_t size) {
+  const auto& numpy = py::detail::npy_api::get();
+  PyObject* array = numpy.PyArray_NewFromDescr_(numpy.PyArray_Type_, py::dtype::of<Index>().release().ptr(),
+                                                1, &size, nullptr, nullptr, 0, nullptr);
+  if (array == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<Array<Index>>(array);
+}
+
+// Adds a problem, and returns the arrays that its solution will go to.
+py::tuple add_problem(const Eigen::Map<const Matrix<double>>& costs, std::vector<DenseProblem>& problems) {
+  const Index n_pairs = std::min(costs.rows(), costs.cols());
+  Array<Index> rows = new_indexes(n_pairs);
+  Array<Index> columns = new_indexes(n_pairs);
+  problems.push_back({costs, rows.mutable_data(), columns.mutable_data()});
+  return py::make_tuple(std::move(rows), std::move(columns));
+}
+
+// A tracker's whole call, which must take about a microsecond. None leaves all else to Python's checks.
+py::object small_dense(py::handle cost_matrix, py::handle maximize_flag) {
+  if (!py::isinstance<py::array>(cost_matrix)) return py::none();
+  const auto given = py::reinterpret_borrow<py::array>(cost_matrix);
+  if (given.ndim() != 2 || given.size() > kLargestSmallProblem) return py::none();
+  const bool is_ready = AlignedCosts::check_(given) && (static_cast<unsigned>(given.flags()) & kAligned) != 0;
+  const auto costs = is_ready ? py::reinterpret_borrow<AlignedCosts>(given) : AlignedCosts::ensure(given);
+  if (!costs) return py::none();
+
+  const bool maximize = py::bool_(py::reinterpret_borrow<py::object>(maximize_flag));
+  const Index n_pairs = std::min(costs.shape(0), costs.shape(1));
+  Array<Index> rows = new_indexes(n_pairs);
+  Array<Index> columns = new_indexes(n_pairs);
+  const DenseProblem problem{
+      {costs.data(), costs.shape(0), costs.shape(1)}, rows.mutable_data(), columns.mutable_data()};
+  if (costs.size() > kLargestProblemUnderGil) {
+    run_released([&] { DenseSolver().solve(problem, maximize); });
+  } else {
+    // No signal handler runs meanwhile, so no second call can reach these buffers.
+    thread_local DenseSolver solver;
+    solver.solve(problem, maximize);
+  }
+  return py::make_tuple(std::move(rows), std::move(columns));
+}
+
+// Each of `stacks` is one matrix, or a 3-D stack of them.
+py::list dense_batch(const std::vector<Array<double>>& stacks, bool maximize, int n_threads) {
+  std::vector<DenseProblem> problems;
+  py::list solutions;
+  for (const Array<double>& stack : stacks) {
+    if (stack.ndim() != 3) {
+      solutions.append(add_problem(matrix_view(stack), problems));
+      continue;
+    }
+    const Index n_rows = stack.shape(1);
+    const Index n_columns = stack.shape(2);
+    for (Index index = 0; index < stack.shape(0); ++index) {
+      solutions.append(
+          add_problem({stack.data() + (index * n_rows * n_columns), n_rows, n_columns}, problems));
+    }
+  }
+  run_released([&] { solve_dense_problems(problems, maximize, n_threads); });
+  return solutions;
 }
 
 template <class T>
@@ -59,6 +131,9 @@ void define_table(py::module_& module) {
 
 void register_assignment(py::module_& module) {
   module.def("dense", &dense, py::arg("costs").noconvert());
+  module.def("small_dense", &small_dense);
+  module.def("dense_batch", &dense_batch, py::arg("stacks").noconvert(), py::arg("maximize"),
+             py::arg("n_threads"));
   define_table<float>(module);
   define_table<double>(module);
   module.def("factored", &factored, py::arg("features").noconvert(), py::arg("row_vectors").noconvert(),

@@ -2,8 +2,9 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/register.hpp"
-#include "kernels/least_squares.hpp"
-#include "kernels/regressors.hpp"
+#include "kernels/conditional/dependent_rows.hpp"
+#include "kernels/conditional/least_squares.hpp"
+#include "kernels/conditional/regressors.hpp"
 
 namespace lightkern::bindings {
 namespace {
@@ -27,6 +28,57 @@ Part stored(std::vector<Part> parts, int n_threads) {
   Part part;
   run_released([&] { part = std::make_shared<StoredRegressors>(design, n_threads); });
   return part;
+}
+
+GroupStarts groups_from(const Array<std::int64_t>& starts) {
+  const auto view = vector_view(starts);
+  return {view.begin(), view.end()};
+}
+
+Part columns(const Array<double>& values) {
+  return std::make_shared<StoredRegressors>(Matrix<double>(matrix_view(values)));
+}
+
+Part filtered(std::vector<Part> parts, const Array<std::int32_t>& depths, const Array<double>& filters) {
+  return std::make_shared<FilteredRegressors>(Design(std::move(parts)), vector_view(depths),
+                                              matrix_view(filters));
+}
+
+Part within_groups(std::vector<Part> parts, const Array<std::int64_t>& starts,
+                   const Array<double>& directions, int n_threads) {
+  const Design design(std::move(parts));
+  const GroupStarts groups = groups_from(starts);
+  const auto direction_view = matrix_view(directions);
+  Part part;
+  run_released(
+      [&] { part = std::make_shared<WithinGroupRegressors>(design, groups, direction_view, n_threads); });
+  return part;
+}
+
+Array<double> values_of(std::vector<Part> parts, int n_threads) {
+  const Design design(std::move(parts));
+  Array<double> out({design.n_rows(), design.width()});
+  auto out_view = mutable_matrix_view(out);
+  run_released([&] { evaluate(design, out_view, n_threads); });
+  return out;
+}
+
+Array<double> group_sums_of(std::vector<Part> parts, const Array<std::int64_t>& starts, int n_threads) {
+  const Design design(std::move(parts));
+  const GroupStarts groups = groups_from(starts);
+  Array<double> out({static_cast<Index>(groups.size()) - 1, design.width()});
+  auto out_view = mutable_matrix_view(out);
+  run_released([&] { group_sums(design, groups, out_view, n_threads); });
+  return out;
+}
+
+Array<double> partial_autocorrelations_of(const Array<double>& series, const Array<std::int32_t>& depths,
+                                          Index max_lag) {
+  const auto series_view = matrix_view(series);
+  const auto depth_view = vector_view(depths);
+  const Vector<double> correlations =
+      run_released([&] { return partial_autocorrelations(series_view, depth_view, max_lag); });
+  return Array<double>(correlations.size(), correlations.data());
 }
 
 Array<double> normal_equations_of(std::vector<Part> parts, const Array<double>& targets, Index first,
@@ -60,6 +112,16 @@ void register_conditional(py::module_& module) {
   module.def("products", &products, py::arg("values").noconvert(), py::arg("pairs"));
   module.def("fourier", &fourier, py::arg("values").noconvert(), py::arg("basis"));
   module.def("stored", &stored, py::arg("design"), py::arg("n_threads"));
+  module.def("columns", &columns, py::arg("values").noconvert());
+  module.def("filtered", &filtered, py::arg("design"), py::arg("depths").noconvert(),
+             py::arg("filters").noconvert());
+  module.def("within_groups", &within_groups, py::arg("design"), py::arg("starts").noconvert(),
+             py::arg("directions").noconvert(), py::arg("n_threads"));
+  module.def("values", &values_of, py::arg("design"), py::arg("n_threads"));
+  module.def("group_sums", &group_sums_of, py::arg("design"), py::arg("starts").noconvert(),
+             py::arg("n_threads"));
+  module.def("partial_autocorrelations", &partial_autocorrelations_of, py::arg("series").noconvert(),
+             py::arg("depths").noconvert(), py::arg("max_lag"));
   module.def("normal_equations", &normal_equations_of, py::arg("design"), py::arg("targets").noconvert(),
              py::arg("first"), py::arg("n_threads"));
   module.def("fitted_values", &fitted_values_of, py::arg("design"), py::arg("coefficients").noconvert(),

@@ -4,8 +4,8 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/register.hpp"
-#include "kernels/distances.hpp"
-#include "kernels/feature_rows.hpp"
+#include "kernels/features/distances.hpp"
+#include "kernels/features/feature_rows.hpp"
 
 namespace lightkern::bindings {
 namespace {

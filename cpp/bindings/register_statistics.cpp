@@ -7,10 +7,14 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/register.hpp"
-#include "kernels/exact_statistics.hpp"
-#include "kernels/feature_moments.hpp"
-#include "kernels/permutations.hpp"
-#include "kernels/stored_features.hpp"
+#include "kernels/statistics/exact_statistics.hpp"
+#include "kernels/statistics/feature_moments.hpp"
+#include "kernels/statistics/groups.hpp"
+#include "kernels/statistics/permutations.hpp"
+#include "kernels/statistics/rare_rows.hpp"
+#include "kernels/statistics/shifts.hpp"
+#include "kernels/statistics/splitting.hpp"
+#include "kernels/statistics/stored_features.hpp"
 
 namespace lightkern::bindings {
 namespace {
@@ -30,7 +34,7 @@ Strata to_strata(const Starts& starts) {
 
 template <class T>
 py::tuple moments_of(const std::vector<Array<T>>& rows, const std::vector<const FourierBasis*>& bases,
-                     const std::vector<Doubles>& shifts, bool with_spread, int n_threads) {
+                     const std::vector<Doubles>& shifts, bool with_second_moments, int n_threads) {
   require(rows.size() == bases.size() && rows.size() == shifts.size(),
           "each variable needs a basis and a shift");
   std::vector<FeatureStream<T>> streams;
@@ -40,13 +44,15 @@ py::tuple moments_of(const std::vector<Array<T>>& rows, const std::vector<const 
     streams.push_back(
         {matrix_view(rows[v]), FeatureMap<T>(*bases[v]), vector_view(shifts[v]).template cast<T>()});
   }
-  const auto result = run_released([&] { return stream_moments(streams, with_spread, n_threads); });
+  const auto result = run_released([&] { return stream_moments(streams, with_second_moments, n_threads); });
   py::list variables;
   for (const FeatureSums<double>& sums : result.variables) {
     variables.append(
         py::make_tuple(to_array(sums.first), to_array(sums.second), to_array(sums.third), sums.fourth));
   }
-  return py::make_tuple(variables, to_array(result.cross));
+  const NormProducts<double>& norms = result.norm_products;
+  return py::make_tuple(variables, to_array(result.cross),
+                        py::make_tuple(norms.both, to_array(norms.along_x), to_array(norms.along_y)));
 }
 
 void register_exact(py::module_& module) {
@@ -69,7 +75,9 @@ void register_exact(py::module_& module) {
       });
   module.def("exact_traces", [](const ExactKernel& x, const ExactKernel& y, int n_threads) {
     const ExactTraces traces = run_released([&] { return exact_traces(x, y, n_threads); });
-    const auto as_tuple = [](KernelTraces t) { return std::tuple(t.trace, t.square, t.diagonal_square); };
+    const auto as_tuple = [](const KernelTraces& t) {
+      return std::tuple(t.trace, t.square, t.diagonal_square, to_array(t.diagonal));
+    };
     return std::tuple(traces.cross, as_tuple(traces.x), as_tuple(traces.y));
   });
 }
@@ -114,6 +122,44 @@ void register_stored(py::module_& module) {
   });
 }
 
+void register_dependent_rows(py::module_& module) {
+  module.def(
+      "add_group_sums",
+      [](const Doubles& a, const Starts& groups, Doubles& sums) {
+        const auto rows = matrix_view(a);
+        const auto group_of_row = vector_view(groups);
+        auto view = mutable_matrix_view(sums);
+        run_released([&] { add_group_sums(rows, group_of_row, view); });
+      },
+      py::arg("rows"), py::arg("groups"), py::arg("sums").noconvert());
+  module.def("stratum_cross_products", [](const Doubles& a, const Doubles& b, const Starts& starts, Index lag,
+                                          Index n_sums, int n_threads) {
+    const auto left = matrix_view(a);
+    const auto right = matrix_view(b);
+    const Strata strata = to_strata(starts);
+    return to_array(
+        run_released([&] { return stratum_cross_products(left, right, strata, lag, n_sums, n_threads); }));
+  });
+  module.def("shifted_cross_products", [](const Doubles& a, const Doubles& b, const Starts& starts,
+                                          const std::vector<Index>& circles, Index n_shifts, int n_threads) {
+    const auto left = matrix_view(a);
+    const auto right = matrix_view(b);
+    const Strata strata = to_strata(starts);
+    return to_array(run_released(
+        [&] { return shifted_cross_products(left, right, strata, circles, n_shifts, n_threads); }));
+  });
+  module.def("neighbour_products", [](const Doubles& a, const Starts& starts, Index n_lags) {
+    const auto rows = matrix_view(a);
+    const Strata strata = to_strata(starts);
+    return to_array(run_released([&] { return neighbour_products(rows, strata, n_lags); }));
+  });
+  module.def("flipped_statistics", [](const Doubles& a, std::uint64_t seed, Index first, Index count,
+                                      int n_threads) {
+    const auto rows = matrix_view(a);
+    return to_array(run_released([&] { return flipped_statistics(rows, {seed, first, count}, n_threads); }));
+  });
+}
+
 template <auto Statistics>
 Doubles permuted(const Doubles& a, const Doubles& b, const Starts& starts, std::uint64_t seed, Index first,
                  Index count, int n_threads) {
@@ -124,10 +170,29 @@ Doubles permuted(const Doubles& a, const Doubles& b, const Starts& starts, std::
       run_released([&] { return Statistics(left, right, strata, {seed, first, count}, n_threads); }));
 }
 
+void register_far_tails(py::module_& module) {
+  module.def("permuted_rare_statistics", [](const Doubles& a, const Doubles& b, std::uint64_t seed,
+                                            Index first, Index count, int n_threads) {
+    const auto rare = matrix_view(a);
+    const auto partners = matrix_view(b);
+    return to_array(run_released(
+        [&] { return permuted_rare_statistics(rare, partners, {seed, first, count}, n_threads); }));
+  });
+  module.def("split_tail", [](const Doubles& k, const Doubles& l, const Starts& starts, std::uint64_t seed,
+                              double smallest_share, int n_threads) {
+    const auto left = matrix_view(k);
+    const auto right = matrix_view(l);
+    const Strata strata = to_strata(starts);
+    const TailEstimate estimate =
+        run_released([&] { return split_tail(left, right, strata, seed, smallest_share, n_threads); });
+    return std::tuple(estimate.share, estimate.log_variance);
+  });
+}
+
 template <class T>
 void register_moments(py::module_& module) {
   module.def("stream_moments", &moments_of<T>, py::arg("rows").noconvert(), py::arg("bases"),
-             py::arg("shifts"), py::arg("with_spread"), py::arg("n_threads"));
+             py::arg("shifts"), py::arg("with_second_moments"), py::arg("n_threads"));
 }
 
 }  // namespace
@@ -136,7 +201,9 @@ void register_statistics(py::module_& module) {
   register_moments<float>(module);
   register_moments<double>(module);
   register_exact(module);
+  register_far_tails(module);
   register_stored(module);
+  register_dependent_rows(module);
   module.def("permuted_feature_statistics", &permuted<permuted_feature_statistics>);
   module.def("permuted_gram_statistics", &permuted<permuted_gram_statistics>);
 }

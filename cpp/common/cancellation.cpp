@@ -1,5 +1,7 @@
 #include "common/cancellation.hpp"
 
+#ifndef LIGHTKERN_NO_THREADS
+
 #include <utility>
 
 namespace lightkern {
@@ -34,3 +36,5 @@ void check_cancelled() {
 }
 
 }  // namespace lightkern
+
+#endif

@@ -1,5 +1,20 @@
 #pragma once
 
+#ifdef LIGHTKERN_NO_THREADS
+
+// Such a build may lack exceptions too, and nothing in it is cancelled.
+namespace lightkern {
+
+struct CancellationScope {
+  explicit CancellationScope(void* /*cancellation*/) {}
+};
+
+inline void check_cancelled() {}
+
+}  // namespace lightkern
+
+#else
+
 #include <atomic>
 #include <chrono>
 #include <exception>
@@ -44,3 +59,5 @@ class CancellationScope {
 void check_cancelled();
 
 }  // namespace lightkern
+
+#endif

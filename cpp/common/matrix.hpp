@@ -2,6 +2,8 @@
 
 #include <Eigen/Core>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <limits>
 #include <stdexcept>
 #include <string>
@@ -11,7 +13,6 @@ static_assert(EIGEN_MAJOR_VERSION >= 5, "lightkern needs Eigen 5.0 or later");
 namespace lightkern {
 
 using Index = Eigen::Index;
-static_assert(sizeof(Index) == 8, "lightkern needs 64-bit sizes");
 
 template <class T>
 using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
@@ -32,10 +33,18 @@ struct Identity {
 template <class T>
 using Given = typename Identity<T>::Type;
 
-// Checks a caller's input. Python sees a ValueError.
+// Checks a caller's input. Python sees a ValueError. A build without exceptions aborts, so whatever a
+// user or a file can get wrong there is checked first, by a function that returns its fault.
 inline void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
+  if (condition) return;
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+  throw std::invalid_argument(message);
+#else
+  std::fputs(message, stderr);
+  std::abort();
+#endif
 }
+inline void require_no(const char* fault) { require(fault == nullptr, fault); }
 inline void require(bool condition, const std::string& message) { require(condition, message.c_str()); }
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();

@@ -3,16 +3,10 @@
 #include <algorithm>
 
 #include "common/matrix.hpp"
+#include "common/unroll.hpp"
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <xmmintrin.h>
-#endif
-
-// Unless the loops over a kernel's accumulators unroll early, GCC keeps them in memory.
-#ifdef __GNUC__
-#define LIGHTKERN_UNROLL _Pragma("GCC unroll 8")
-#else
-#define LIGHTKERN_UNROLL
 #endif
 
 namespace lightkern {

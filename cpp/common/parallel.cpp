@@ -1,5 +1,14 @@
 #include "common/parallel.hpp"
 
+#ifdef LIGHTKERN_NO_THREADS
+
+void lightkern::detail::run_tasks(std::ptrdiff_t n_tasks, int /*n_threads*/, TaskFunction function,
+                                  const void* body) {
+  for (std::ptrdiff_t task = 0; task < n_tasks; ++task) function(body, task, 0);
+}
+
+#else
+
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -140,3 +149,5 @@ void run_tasks(std::ptrdiff_t n_tasks, int n_threads, TaskFunction function, con
 }
 
 }  // namespace lightkern::detail
+
+#endif

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "assignment/dense_solver.hpp"
-#include "kernels/feature_map.hpp"
+#include "kernels/features/feature_map.hpp"
 
 namespace lk = lightkern;
 

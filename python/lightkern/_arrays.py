@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from lightkern._checks import require_memory
-from lightkern._interrupts import COPY_COST, SORT_COST, interruptibly
+from lightkern._frames import as_numpy_or_pandas
+from lightkern._resources import require_memory, row_major_copy, unique
 
 FloatArray = NDArray[np.floating]
 Doubles = NDArray[np.float64]
@@ -40,7 +40,7 @@ def row_major(name: str, x: NDArray[Any], dtype: DTypeLike | None = None) -> NDA
     if x.dtype == wanted and x.flags.c_contiguous and x.flags.aligned:
         return x
     require_memory(x.size * wanted.itemsize, f"a row-major {wanted} copy of {name}", "pass fewer rows")
-    return interruptibly(lambda: np.array(x, wanted, order="C"), COPY_COST * x.size)
+    return row_major_copy(x, wanted)
 
 
 @contextlib.contextmanager
@@ -83,7 +83,7 @@ def float_matrix(name: str, x: object) -> NDArray[np.float64]:
     """Return `x` as a finite, dense, two-dimensional float64 array."""
     from sklearn.utils import check_array
 
-    _refuse_masked(name, x)
+    x = _unwrapped(name, x)
     with converting(name):
         checked: NDArray[Any] = check_array(x, dtype=np.float64, ensure_all_finite=False, input_name=name)
     require_finite(name, checked)
@@ -96,7 +96,7 @@ def estimator_input(
     """Return `X` as a float array or CSR matrix, and record or compare its width and column names."""
     from sklearn.utils.validation import validate_data
 
-    _refuse_masked("X", X)
+    X = _unwrapped("X", X)
     with converting("X"):
         x = validate_data(
             estimator,
@@ -119,7 +119,7 @@ def regression_targets(y: object, n_rows: int) -> NDArray[np.float64]:
     """Return `y` as a finite float64 array of one or two dimensions."""
     from sklearn.utils import check_array
 
-    _require_targets(y)
+    y = _targets(y)
     with converting("y"):
         targets: NDArray[np.float64] = check_array(
             y,
@@ -139,15 +139,17 @@ def class_labels(y: object, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int64
     from sklearn.utils import column_or_1d
     from sklearn.utils.multiclass import check_classification_targets
 
-    _require_targets(y)
+    y = _targets(y)
     labels = column_or_1d(y, warn=True)
     _require_rows("y", labels, n_rows)
     if labels.dtype.kind == "f":
         require_finite("y", labels)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and any(label != label for label in y):
+        labels = np.array(y, object)  # NumPy has written a missing label as "nan"
     try:
         # Hashing first spares sorting every row's text.
         candidates = np.fromiter(set(labels), object) if labels.dtype == object else labels
-        classes = interruptibly(lambda: np.unique(candidates), SORT_COST * len(candidates))
+        classes = unique(candidates)
     except TypeError:
         raise ValueError(
             "y has missing labels, or mixes text and numbers; give every row a label of one type"
@@ -158,7 +160,7 @@ def class_labels(y: object, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int64
 
 def real_array(name: str, x: object) -> NDArray[Any]:
     """Return `x` as an array of booleans, integers or floats, of any shape."""
-    _refuse_masked(name, x)
+    x = _unwrapped(name, x)
     with converting(name):
         try:
             array = np.asarray(x)
@@ -188,10 +190,10 @@ def row_weights(sample_weight: object, n_rows: int) -> NDArray[np.float64]:
     return weights
 
 
-def _require_targets(y: object) -> None:
+def _targets(y: object) -> Any:
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
-    _refuse_masked("y", y)
+    return _unwrapped("y", y)
 
 
 def _require_rows(name: str, values: NDArray[Any], n_rows: int) -> None:
@@ -200,6 +202,8 @@ def _require_rows(name: str, values: NDArray[Any], n_rows: int) -> None:
         raise ValueError(f"inconsistent numbers of samples: X has {n_rows:,} rows, but {name} has {count:,}")
 
 
-def _refuse_masked(name: str, x: object) -> None:
+def _unwrapped(name: str, x: object) -> Any:
+    """Return `x` in a form that NumPy and scikit-learn read rightly. They would ignore a mask."""
     if isinstance(x, np.ma.MaskedArray) and np.any(x.mask):
         raise ValueError(f"{name} has masked values; impute or drop such rows")
+    return as_numpy_or_pandas(x)

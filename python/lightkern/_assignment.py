@@ -1,5 +1,6 @@
 """Minimum-cost matching: of a matrix's rows to its columns, and of words to the cells of a table."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,15 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lightkern._arrays import converting, real_array, row_major
-from lightkern._checks import check_number, require_memory, resolve_threads
-from lightkern._interrupts import COPY_COST, interruptibly
+from lightkern._checks import check_number
+from lightkern._frames import as_numpy_or_pandas
 from lightkern._native import core
+from lightkern._pickling import public
+from lightkern._resources import COPY_COST, interruptibly, require_memory, resolve_threads
 
 # Factored losses that would take more than this are recomputed whenever they are needed.
 _STORED_LOSS_BYTES = 1 << 30
 _BYTES_PER_CELL = 96
+# Copying so few costs is quicker than asking whether a copy is needed, and whether it fits.
+_SMALL_COPY = 1024
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class TableAssignment:
     """Word w sits in cell (rows[w], columns[w]). No assignment costs less than `cost - gap`.
@@ -43,9 +49,51 @@ def linear_sum_assignment(
     >>> lk.linear_sum_assignment([[4, 1, 3], [2, 0, 5], [3, 2, 2]])
     (array([0, 1, 2]), array([1, 0, 2]))
     """
-    given = _cost_array(cost_matrix)
+    if pairs := core.assignment.small_dense(cost_matrix, maximize):
+        return pairs
+    given = _cost_array("cost_matrix", cost_matrix)
     if given.ndim != 2:
-        raise ValueError(f"expected a matrix (2-D array), got a {given.ndim}-D array")
+        hint = "; linear_sum_assignment_batch solves a stack of them" if given.ndim == 3 else ""
+        raise ValueError(f"expected a matrix (2-D array), got a {given.ndim}-D array{hint}")
+    return core.assignment.small_dense(given, maximize) or _match_large(given, maximize)
+
+
+def linear_sum_assignment_batch(
+    costs: ArrayLike | Iterable[ArrayLike], maximize: bool = False, *, n_threads: int | None = None
+) -> list[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    """Solve many problems side by side, and return what `linear_sum_assignment` gives for each.
+
+    `costs` is a 3-D array, or a list of matrices of any shapes. An error names its matrix.
+
+    >>> import lightkern as lk
+    >>> lk.linear_sum_assignment_batch([[[4, 1], [2, 9]], [[7, 5, 6]]])
+    [(array([0, 1]), array([1, 0])), (array([0]), array([1]))]
+    """
+    n_threads = resolve_threads(n_threads)
+    given = as_numpy_or_pandas(costs)
+    if isinstance(given, np.ndarray) and given.dtype != object:
+        if given.ndim != 3:
+            raise ValueError(f"costs must be a 3-D array or a list of matrices, not a {given.ndim}-D array")
+        stacks = [row_major("costs", _cost_array("costs", given), np.float64)]
+    elif isinstance(given, Iterable):
+        stacks = [_batch_matrix(index, each) for index, each in enumerate(given)]
+    else:
+        raise TypeError(f"costs must be a 3-D array or a list of matrices, not {type(costs).__name__}")
+    return core.assignment.dense_batch(stacks, bool(maximize), n_threads)
+
+
+def _batch_matrix(index: int, values: ArrayLike) -> NDArray[np.float64]:
+    name = f"costs[{index}]"
+    matrix = _cost_array(name, values)
+    if matrix.ndim != 2:
+        raise ValueError(f"{name} must be a matrix (2-D array), not a {matrix.ndim}-D array")
+    if matrix.size <= _SMALL_COPY:
+        return np.array(matrix, np.float64, order="C")
+    return row_major(name, matrix, np.float64)
+
+
+def _match_large(given: NDArray[np.generic], maximize: bool) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Make one copy at the most, and only if it fits in memory."""
     is_tall = given.shape[0] > given.shape[1]
     costs = given.T if is_tall else given
     if maximize:
@@ -114,17 +162,18 @@ def assign_factored(
     return _result(*solution, n_columns=len(column_vectors))
 
 
-def _cost_array(cost_matrix: ArrayLike) -> NDArray[np.generic]:
+def _cost_array(name: str, values: ArrayLike) -> NDArray[np.generic]:
     """Take what SciPy takes, and refuse the rest with its types of error."""
-    if isinstance(cost_matrix, np.ndarray):
-        if not np.can_cast(cost_matrix.dtype, np.float64):
-            raise TypeError(f"Cannot cast cost_matrix from {cost_matrix.dtype} to float64; pass real numbers")
-        return np.asarray(cost_matrix)
-    with converting("cost_matrix"):
+    values = as_numpy_or_pandas(values)
+    if isinstance(values, np.ndarray):
+        if values.dtype.char not in "df" and not np.can_cast(values.dtype, np.float64):
+            raise TypeError(f"Cannot cast {name} from {values.dtype} to float64; pass real numbers")
+        return np.asarray(values)
+    with converting(name):
         try:
-            return np.asarray(cost_matrix, np.float64)
+            return np.asarray(values, np.float64)
         except (TypeError, ValueError) as error:
-            raise type(error)(f"cost_matrix must be a dense matrix of real numbers ({error})") from None
+            raise type(error)(f"{name} must be a dense matrix of real numbers ({error})") from None
 
 
 def _loss_matrix(name: str, values: ArrayLike) -> NDArray[np.generic]:

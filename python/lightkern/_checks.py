@@ -1,18 +1,13 @@
-"""Checks of scalar arguments, and of what the machine can give."""
+"""Checks of scalar arguments."""
 
 import contextlib
 import importlib
 import math
 import numbers
-import os
-import sys
 from collections.abc import Collection
-from pathlib import Path
 from types import ModuleType
 
 import numpy as np
-
-MAX_THREADS = 256
 
 
 def check_integer(name: str, value: object, minimum: int = 1, maximum: int = 2**63 - 1) -> int:
@@ -24,7 +19,7 @@ def check_integer(name: str, value: object, minimum: int = 1, maximum: int = 2**
     return int(value)
 
 
-def _is_count(value: object) -> bool:
+def is_count(value: object) -> bool:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 1
 
 
@@ -37,7 +32,7 @@ def check_count_or_auto(name: str, value: object) -> int | None:
     """Return `value` as a positive int, or None for "auto"."""
     if is_word(value, "auto"):
         return None
-    if not _is_count(value):
+    if not is_count(value):
         raise ValueError(f"{name} must be a positive integer or 'auto', not {value!r}")
     return check_integer(name, value)
 
@@ -77,47 +72,6 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
-
-
-def resolve_threads(n_threads: object) -> int:
-    """Turn None into the cores that this process may use, capped by OMP_NUM_THREADS."""
-    if n_threads is not None:
-        if not _is_count(n_threads):
-            raise ValueError(
-                f"n_threads must be a positive integer, or None for all cores, not {n_threads!r}"
-            )
-        return min(check_integer("n_threads", n_threads), MAX_THREADS)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cores, int(cap) if cap.isdecimal() and int(cap) > 0 else cores, MAX_THREADS)
-
-
-def _memory_limit() -> float:
-    if sys.platform == "win32":
-        return math.inf  # Windows does not overcommit, so the allocation itself fails cleanly.
-    import resource
-
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if cap == resource.RLIM_INFINITY or sys.platform != "linux":
-        return installed
-    # The cap also counts what is mapped already, and the libraries alone map much.
-    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
-    return min(installed, max(cap - mapped, 0))
-
-
-def _gigabytes(n_bytes: float) -> str:
-    return f"{n_bytes / 1e9:{',.2f' if n_bytes < 1e10 else ',.0f' if n_bytes < 1e24 else '.1e'}} GB"
-
-
-def require_memory(n_bytes: float, what: str, remedy: str) -> None:
-    """Refuse a request that cannot fit, before anything is allocated."""
-    limit = _memory_limit()
-    if n_bytes > limit:
-        raise ValueError(
-            f"{what} would need {_gigabytes(n_bytes)}, "
-            f"but this process can have {_gigabytes(limit)}; {remedy}"
-        )
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -5,7 +5,7 @@ import importlib.util
 import os
 from typing import TYPE_CHECKING
 
-from lightkern._checks import resolve_threads
+from lightkern._resources import resolve_threads
 
 __all__ = ["build_info", "core"]
 

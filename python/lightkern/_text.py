@@ -6,11 +6,14 @@ import codecs
 import io
 import itertools
 import os
+import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, cast
 
-from lightkern._checks import check_choice, require_memory
+from lightkern._checks import check_choice
+from lightkern._resources import require_memory
 
 FilePath = str | os.PathLike[str]
 
@@ -20,6 +23,10 @@ _BLOCK_BYTES = 1 << 18
 # Left to choose among all that it knows, the detector misreads ordinary files.
 _CORPUS_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16")
 _TABLE_ENCODINGS = (*_CORPUS_ENCODINGS, "cp1252")
+# The detector calls a file binary for these, though colours and delimiters use them. NUL still counts.
+_CONTROLS_AS_SPACES = bytes.maketrans(bytes([*range(1, 9), *range(14, 32)]), b" " * 26)
+_DOS_END = "\x1a"  # Ctrl-Z, with which old programs close a file
+_PUNCTUATION = re.compile(r"""[\s_'"‘’“”\u200b\u00ad]|(?<!\d)[.,;:]|[.,;:](?!\d)|(?<=\w)[-–](?=\D)""")
 
 
 class DecodedText(NamedTuple):
@@ -67,6 +74,11 @@ def printable(text: str) -> str:
 def without_surrogates(text: str) -> str:
     """Spell out the halves of UTF-16 pairs, which are no characters, and which pandas cannot store."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def label_key(label: str) -> str:
+    """What is left of a label without the case, width, spacing and punctuation in which people slip."""
+    return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", label).casefold())
 
 
 def read_bytes(path: FilePath, n_copies: int, remedy: str) -> bytes:
@@ -121,6 +133,8 @@ def read_line_batches(
 
 def _byte_blocks(path: FilePath) -> Iterator[bytes]:
     if check_path(path) == STANDARD_INPUT:
+        if sys.stdin is None:
+            raise ValueError("standard input is closed; name a file instead")
         from_terminal_or_pipe = cast("io.BufferedReader", sys.stdin.buffer)
         yield from iter(lambda: from_terminal_or_pipe.read1(_BLOCK_BYTES), b"")
         return
@@ -128,7 +142,8 @@ def _byte_blocks(path: FilePath) -> Iterator[bytes]:
         raise IsADirectoryError(f"{os.fspath(path)} is a folder: name the files in it instead")
     from xopen import xopen
 
-    with open(path, "rb") as raw:
+    # Given a name, xopen would trust its ending over the content. A file opened by number has none.
+    with open(path, "rb", buffering=0) as named, open(named.fileno(), "rb", closefd=False) as raw:
         try:
             with cast("io.BufferedReader", xopen(raw, "rb", threads=0)) as stream:
                 yield from iter(lambda: stream.read1(_BLOCK_BYTES), b"")
@@ -144,7 +159,10 @@ def _detect(data: bytes, path: FilePath, candidates: tuple[str, ...]) -> str:
     import chardet
 
     found = chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=candidates, no_match_encoding="utf-8"
+        data.translate(_CONTROLS_AS_SPACES),
+        max_bytes=len(data) + 1,
+        include_encodings=candidates,
+        no_match_encoding="utf-8",
     )["encoding"]
     if found is None:
         raise ValueError(
@@ -159,6 +177,7 @@ def _decode(
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
     line = 1
     at_start = True
+    may_be_end = ""
 
     def fault(text_before: str, cause: str) -> ValueError:
         number = line + text_before.replace("\r\n", "\n").replace("\r", "\n").count("\n")
@@ -178,9 +197,13 @@ def _decode(
             raise fault("", str(error)) from None
         if "\0" in text:
             if errors == "strict":
-                raise fault(text[: text.index("\0")], f"a NUL byte, so this is not {encoding} text")
+                raise fault(
+                    text[: text.index("\0")], f"a NUL byte, so this is damaged, or not {encoding} text"
+                )
             text = text.replace("\0", "\ufffd")
         if at_start and text:
             text, at_start = text.removeprefix("\ufeff"), False
         line += text.count("\n")
-        yield text
+        text = may_be_end + text
+        may_be_end = _DOS_END if text.endswith(_DOS_END) else ""
+        yield text.removesuffix(_DOS_END)

@@ -1,11 +1,12 @@
 """Pictures of the kernel methods. They need the `plot` extra.
 
 Each function draws on the matplotlib axes given as `ax`, or on a new figure, and returns the axes.
+`drift` draws several panels, and returns an array of them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,21 +16,33 @@ import lightkern as lk
 from lightkern._arrays import RandomSeed, estimator_input, make_generator
 from lightkern._checks import check_integer, check_number, import_extra
 from lightkern._text import printable
+from lightkern.kernels._nulls.false_discovery import benjamini_hochberg
+from lightkern.kernels._nulls.result import null_draws
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["dependence_heatmap", "kernel_error", "null_distribution"]
+__all__ = [
+    "dependence_by_lag",
+    "dependence_heatmap",
+    "dependence_ranking",
+    "drift",
+    "kernel_error",
+    "null_distribution",
+]
 
 _MOST_LABELLED_CELLS = 20
 _MOST_COLUMNS = 60
 _LONGEST_NAME = 28
 _NULL_DRAWS = 20_000
 _ERROR_ROWS = 500
+_FOUND, _NOT_FOUND = "#2171b5", "#bdbdbd"
+_MOST_PANELS, _PANELS_ACROSS = 24, 3
+_SIDES = (("first", "#969696"), ("second", "#d94801"))
 
 
 def dependence_heatmap(result: lk.HSICMatrixResult, *, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
-    """Show the normalised HSIC of each pair in a result of `hsic_matrix`.
+    """Show the unbiased normalised HSIC of each pair in a result of `hsic_matrix`.
 
     Pairs whose adjusted p-value is above `alpha` are grey. Of more than 60 columns, the 60 with the
     strongest links are shown.
@@ -45,7 +58,8 @@ def dependence_heatmap(result: lk.HSICMatrixResult, *, alpha: float = 0.05, ax: 
     if len(result.columns) < 2:
         raise ValueError("this result has no pair of columns to draw")
     alpha = check_number("alpha", alpha, above=0, at_most=1)
-    strength = np.array(result.normalized, float)
+    # A result that an earlier release stored has only the plain statistic.
+    strength = np.array(result.normalized if result.unbiased is None else result.unbiased_normalized, float)
     np.fill_diagonal(strength, 0)
     shown = np.sort(np.argsort(-strength.max(axis=1), kind="stable")[:_MOST_COLUMNS])
     # The lower triangle, which needs neither the first row nor the last column.
@@ -80,6 +94,191 @@ def dependence_heatmap(result: lk.HSICMatrixResult, *, alpha: float = 0.05, ax: 
     return ax
 
 
+def dependence_ranking(
+    results: Mapping[Any, lk.KernelTestResult], *, alpha: float = 0.05, top: int = 20, ax: Axes | None = None
+) -> Axes:
+    """Show which columns depend most on one target, as bars of the unbiased normalised statistic.
+
+    Parameters
+    ----------
+    results : dict
+        Each column's name, with its result of `hsic_test` or `conditional_independence_test`.
+    alpha : float
+        A bar is grey where the p-value, adjusted over all columns, is above this.
+    top : int
+        How many columns to show; never more than 60.
+    ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import lightkern as lk, lightkern.plots
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris(as_frame=True)
+    >>> results = {name: lk.hsic_test(iris.data[name], iris.target, serial=False) for name in iris.data}
+    >>> lk.plots.dependence_ranking(results).get_yticklabels()[-1].get_text()
+    'sepal width (cm)'
+    """
+    given = list(results.values()) if isinstance(results, Mapping) else []
+    if not given or any(getattr(result, "unbiased_normalized", None) is None for result in given):
+        raise TypeError("results must map each column's name to its result of a test such as hsic_test")
+    alpha = check_number("alpha", alpha, above=0, at_most=1)
+    strength = np.array([result.unbiased_normalized for result in given], float)
+    is_found = benjamini_hochberg(np.array([result.pvalue for result in given])) <= alpha
+    shown = np.argsort(-strength, kind="stable")[: min(check_integer("top", top), _MOST_COLUMNS)]
+
+    ax = _axes(ax, 6.5, 1.5 + 0.28 * len(shown))
+    places, names = np.arange(len(shown)), [_shorten(str(name)) for name in results]
+    ax.barh(places, strength[shown], color=np.where(is_found[shown], _FOUND, _NOT_FOUND))
+    ax.set_yticks(places, [names[index] for index in shown], parse_math=False)
+    title = "Dependence on the target"
+    if len(shown) < len(given):
+        title += f" ({len(shown)} of {len(given)} columns)"
+    if not is_found[shown].all():
+        title += f"\ngrey: none found at level {alpha:g}"
+    ax.set(xlabel="normalised HSIC", title=title, ylim=(len(shown) - 0.4, -0.6))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def dependence_by_lag(result: lk.KernelTestResult, *, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
+    """Show how the dependence of two series changes as one is shifted against the other.
+
+    Parameters
+    ----------
+    result : KernelTestResult
+        From `hsic_test` with `lags`.
+    alpha : float
+        A lag is grey where its p-value, adjusted for all the lags, is above this.
+    ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> import numpy as np, lightkern as lk, lightkern.plots
+    >>> x = np.random.default_rng(0).normal(size=500)
+    >>> result = lk.hsic_test(x[3:], np.abs(x[:-3]), lags=10)
+    >>> lk.plots.dependence_by_lag(result).get_title()[:18]
+    'Strongest at lag 3'
+    """
+    if not isinstance(result, lk.KernelTestResult):
+        raise TypeError(f"result must come from hsic_test, not be a {type(result).__name__}")
+    if result.lags is None:
+        raise ValueError("this result has no lags to draw; it takes lags=, and two series that vary")
+    alpha = check_number("alpha", alpha, above=0, at_most=1)
+    lags, strength = np.array(result.lags), np.array(result.lag_normalized, float)
+    is_found = np.array(result.lag_pvalues) <= alpha
+
+    ax = _axes(ax, 6.5, 4)
+    groups = [(is_found, _FOUND, f"dependent at level {alpha:g}"), (~is_found, _NOT_FOUND, "none found")]
+    for chosen, colour, label in groups:
+        if chosen.any():
+            ax.vlines(lags[chosen], 0, strength[chosen], colors=colour)
+            ax.plot(lags[chosen], strength[chosen], "o", color=colour, markersize=4, label=label)
+    ax.axhline(0, color="black", linewidth=0.8)
+    ax.locator_params("x", integer=True)
+    ax.set(xlabel="lag, in steps (positive: y follows x)", ylabel="normalised HSIC")
+    ax.set_title(f"Strongest at lag {result.lag}; over all lags, {_p_equals(result.pvalue)}")
+    ax.set_ylim(top=1.2 * ax.get_ylim()[1])
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(loc="upper center", ncols=2, frameon=False)
+    return ax
+
+
+def drift(
+    report: lk.DriftReport, *, columns: Sequence[Hashable] | None = None, top: int = 6, ax: Axes | None = None
+) -> Any:
+    """Show the columns that moved, before and after, with a panel for each.
+
+    Parameters
+    ----------
+    report : DriftReport
+        From `compare`.
+    columns : list of names, optional
+        By default those that moved or, if none did, those that came closest.
+    top : int
+        How many columns to show; never more than 24.
+    ax : matplotlib Axes, optional
+        The place to draw in, which several panels share out.
+
+    Returns
+    -------
+    array of matplotlib Axes
+        One for each column. Its `.figure` is theirs.
+
+    Examples
+    --------
+    >>> import lightkern as lk, lightkern.plots
+    >>> report = lk.compare({"size": ["S", "M"] * 200}, {"size": ["S", "M", "XL"] * 100})
+    >>> lk.plots.drift(report)[0].get_title().splitlines()[0]
+    'size: effect 0.16'
+    """
+    from lightkern.kernels._samples.table import check_names
+
+    if not isinstance(report, lk.DriftReport):
+        raise TypeError(f"report must come from compare, not be a {type(report).__name__}")
+    known = list(report.columns.index)
+    names = (report.moved or known) if columns is None else check_names("columns", columns, known)
+    names = names[: min(check_integer("top", top), _MOST_PANELS)]
+    if not names:
+        raise ValueError("columns must name at least one column")
+    panels = _panels(ax, len(names))
+    for name, panel in zip(names, panels, strict=True):
+        _draw_before_and_after(report, name, panel)
+    panels[0].legend(frameon=False, fontsize=9)
+    return panels
+
+
+class _Panels(np.ndarray):
+    """Axes that can be saved as one is, through `.figure`."""
+
+    @property
+    def figure(self) -> Any:
+        return self.flat[0].figure
+
+
+def _panels(given: Axes | None, count: int) -> Any:
+    across = 2 if count == 4 else min(count, _PANELS_ACROSS)
+    down = -(-count // across)
+    whole = _axes(given, 4.4 * across, 3.2 * down)
+    panels = np.empty(count, object).view(_Panels)
+    if count == 1:
+        panels[0] = whole
+        return panels
+    place, figure = whole.get_subplotspec(), whole.figure
+    if place is None:
+        raise ValueError("ax must be a subplot to hold several panels; or pass top=1")
+    whole.remove()
+    grid = place.subgridspec(down, across)
+    for index in range(count):
+        panels[index] = figure.add_subplot(grid[index])
+    return panels
+
+
+def _draw_before_and_after(report: lk.DriftReport, name: Hashable, ax: Axes) -> None:
+    from lightkern.kernels._drift.report import column_histogram, column_records
+
+    histogram, record = column_histogram(report, name), column_records(report)[name]
+    places = np.arange(len(histogram.names))
+    for side, (shares, (label, colour)) in enumerate(zip(100 * histogram.shares, _SIDES, strict=True)):
+        if histogram.edges is None:
+            ax.barh(places + 0.4 * side - 0.2, shares, 0.4, color=colour, label=label)
+        else:
+            style: dict[str, Any] = {"linewidth": 1.8} if side else {"fill": True, "alpha": 0.5}
+            ax.stairs(shares, histogram.edges, color=colour, label=label, **style)
+    if histogram.edges is None:
+        ax.set_yticks(places, [_shorten(each) for each in histogram.names], parse_math=False)
+        ax.set(xlabel="% of rows", ylim=(len(places) - 0.4, -0.6))
+    else:
+        ax.set(ylabel="% of rows")
+        ax.tick_params("x", labelrotation=30 if histogram.edges.dtype.kind == "M" else 0)
+    changes = record["change"].split("; ") if record["moved"] else ["no change found"]
+    title = [
+        f"{_shorten(str(name))}: effect {record['effect']:.2g}",
+        *(printable(each)[-50:] for each in changes),
+    ]
+    ax.set_title("\n".join(title), fontsize=10, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
 def null_distribution(
     result: lk.KernelTestResult, *, random_state: RandomSeed = 0, ax: Axes | None = None
 ) -> Axes:
@@ -92,9 +291,9 @@ def null_distribution(
     """
     if not isinstance(result, lk.KernelTestResult):
         raise TypeError(f"result must come from a test such as hsic_test, not be a {type(result).__name__}")
-    if result._null is None:
+    draws = null_draws(result, _NULL_DRAWS, make_generator(random_state))
+    if draws is None:
         raise ValueError("this result has no null distribution to draw, as one of its inputs was constant")
-    draws = result._null.sample(_NULL_DRAWS, make_generator(random_state))
     ax = _axes(ax, 6.5, 4)
     low, high = np.quantile(draws, [0.001, 0.999])
     bins: Any = 50
@@ -105,8 +304,7 @@ def null_distribution(
         ax.set_xscale("log")
     shares = np.full(len(draws), 1 / len(draws))
     ax.hist(draws, bins, weights=shares, color="#9ecae1", label=f"null distribution ({result.null})")
-    pvalue = f"p = {result.pvalue:.2g}" if result.pvalue >= 1e-300 else "p < 1e-300"
-    ax.axvline(result.statistic, color="#cb181d", linewidth=2, label=f"observed, {pvalue}")
+    ax.axvline(result.statistic, color="#cb181d", linewidth=2, label=f"observed, {_p_equals(result.pvalue)}")
     names = {"hsic": "HSIC", "mmd": "MMD²", "rcot": "RCoT statistic", "rcit": "RCIT statistic"}
     ax.set(xlabel=names[result.method], ylabel="share of draws", title=f"{result.n_samples:,} rows")
     ax.set_ylim(top=1.25 * ax.get_ylim()[1])
@@ -182,6 +380,10 @@ def _axes(given: Axes | None, width: float, height: float) -> Axes:
     if not is_axes:
         raise TypeError(f"ax must be one matplotlib Axes, or None, not a {type(given).__name__}")
     return given
+
+
+def _p_equals(pvalue: float) -> str:
+    return f"p = {pvalue:.2g}" if pvalue >= 1e-300 else "p < 1e-300"
 
 
 def _shorten(name: str) -> str:

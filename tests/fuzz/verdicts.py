@@ -9,15 +9,20 @@ from pathlib import Path
 import lightkern
 from lightkern import cli
 
+LOADER_CALLERS = {"read_model", "read_tensors", "_read_header"}
+
 
 def is_deliberate(error):
-    """Whether a `raise` statement in lightkern made the error, and not a slip or another library."""
+    """Whether lightkern's `raise` or its loader made the error, and not a slip or another library."""
     last = error.__traceback__
     while last.tb_next:
         last = last.tb_next
     code = last.tb_frame.f_code
     is_ours = Path(code.co_filename).is_relative_to(Path(lightkern.__file__).parent)
-    return is_ours and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    is_raised = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    # The C++ loader has no frame of its own. Its refusals, unlike its inner checks, name the file.
+    file_name = last.tb_frame.f_locals.get("name") if code.co_name in LOADER_CALLERS else None
+    return is_ours and (is_raised or str(error).startswith(f"{file_name} is "))
 
 
 def unless_refused(call, *arguments, **options):

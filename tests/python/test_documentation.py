@@ -17,7 +17,7 @@ from lightkern.cli import main
 ROOT = Path(__file__).parents[2]
 MODULES = ["lightkern", *(module.name for module in pkgutil.walk_packages(lk.__path__, "lightkern."))]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PEERS = {"torch", "causallearn", "pgmpy", "dask", "distributed", "pyctcdecode", "hyppo"}
+PEERS = {"torch", "causallearn", "pgmpy", "tigramite", "dask", "distributed", "pyctcdecode", "kenlm", "hyppo"}
 
 
 @pytest.fixture(autouse=True)
@@ -42,13 +42,28 @@ def skipping_absent_peers():
     "name", [name for name in MODULES if not name.startswith(("lightkern._core", "lightkern._cpu"))]
 )
 def test_docstring_examples(name):
+    """Every example in a module's source is found and run."""
     with skipping_absent_peers():
-        doctest.testmod(importlib.import_module(name), raise_on_error=True, optionflags=doctest.ELLIPSIS)
+        module = importlib.import_module(name)
+    # Public names say that they live in `lightkern`, so doctest would pass them by in their own modules.
+    public = [each for each, home in lk._MODULES.items() if f"lightkern.{home}" == name]
+    finder, runner = doctest.DocTestFinder(), doctest.DebugRunner(optionflags=doctest.ELLIPSIS)
+    owners = [getattr(lk, each) for each in public]
+    if module is lk:
+        tests = doctest.DocTestFinder(recurse=False).find(lk)
+    else:
+        tests = finder.find(module)
+        tests += [test for owner in owners for test in finder.find(owner, module=False, globs=vars(module))]
+    n_written = len(re.findall(r"^\s*>>> ", Path(module.__file__).read_text(encoding="utf-8"), re.MULTILINE))
+    assert sum(len(test.examples) for test in tests) == n_written
+    with skipping_absent_peers():
+        for test in tests:
+            runner.run(test)
 
 
 @pytest.mark.parametrize("name", lk.__all__)
 def test_public_names_have_examples(name):
-    assert ">>>" in getattr(lk, name).__doc__
+    assert doctest.DocTestParser().get_examples(getattr(lk, name).__doc__)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

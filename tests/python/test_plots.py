@@ -17,7 +17,7 @@ def test_the_heatmap_colours_only_the_pairs_that_were_found(ax):
     shown = plots.dependence_heatmap(result, alpha=1e-4, ax=ax).images[-1].get_array()
     ((row, column),) = np.argwhere(~shown.mask)
     assert (ax.get_yticklabels()[row].get_text(), ax.get_xticklabels()[column].get_text()) == ("3", "1")
-    assert shown[row, column] == result.normalized[3, 1]
+    assert shown[row, column] == result.unbiased_normalized[3, 1]
 
 
 @pytest.mark.parametrize("null", ["asymptotic", "permutation"])
@@ -42,3 +42,22 @@ def test_the_kernel_error_falls_towards_zero(ax, kernel):
     widths, errors = plots.kernel_error(rows, [8192, 32], kernel=kernel, ax=ax).lines[0].get_data()
     assert list(widths) == [32, 8192]
     assert errors[1] < 0.02 < errors[0]
+
+
+def test_the_plot_by_lag_marks_the_lag_that_was_found(ax):
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    result = lk.hsic_test(x[2:], x[:-2] ** 2 + noise[2:], lags=5)
+    found, others, _ = plots.dependence_by_lag(result, alpha=0.01, ax=ax).lines
+    assert found.get_xydata().tolist() == [[2, max(result.lag_normalized)]]
+    assert len(others.get_xdata()) == 10
+    with pytest.raises(ValueError, match="no lags"):
+        plots.dependence_by_lag(lk.hsic_test(x, noise), ax=ax)
+
+
+def test_the_ranking_puts_the_real_predictor_first_and_greys_the_rest(ax):
+    x, noise, other = np.random.default_rng(0).normal(size=(3, 300))
+    results = {name: lk.hsic_test(column, x**2 + noise) for name, column in (("other", other), ("x", x))}
+    plots.dependence_ranking(results, alpha=0.01, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["x", "other"]
+    assert ax.patches[0].get_width() == results["x"].unbiased_normalized
+    assert [len(set(bar.get_facecolor()[:3])) == 1 for bar in ax.patches] == [False, True]

@@ -21,7 +21,17 @@ import pytest
 SNAPSHOT = Path(__file__).with_name("public_interface.json")
 DOCS = Path(__file__).parents[2] / "docs"
 HOW_TO_RECORD = "run `python tests/python/test_public_interface.py --record`, and add it to the manual"
-PEERS = ["torch", "dask", "distributed", "causallearn", "pgmpy", "pyctcdecode", "matplotlib"]
+PEERS = [
+    "torch",
+    "dask",
+    "distributed",
+    "causallearn",
+    "pgmpy",
+    "tigramite",
+    "pyctcdecode",
+    "kenlm",
+    "matplotlib",
+]
 MADE_BY_METHODS = {"State", "HSICAccumulator", "MMDAccumulator"}
 PUBLIC_DUNDERS = {"__call__", "__contains__", "__iter__", "__len__", "__getitem__"}
 
@@ -209,7 +219,8 @@ def test_the_reference_gives_exactly_the_public_signatures(snapshot):
 def test_the_manual_has_exactly_the_flags_of_each_command(snapshot):
     opening, *sections = re.split("^## ", (DOCS / "commands.md").read_text(encoding="utf-8"), flags=re.M)
     pages = {section.split()[0]: section for section in sections}
-    pages |= dict.fromkeys(["independence", "compare"], (DOCS / "tables.md").read_text(encoding="utf-8"))
+    tables, drift = ((DOCS / name).read_text(encoding="utf-8") for name in ("tables.md", "drift.md"))
+    pages |= {"independence": tables, "compare": tables + drift, "monitor": tables + drift}
     known = {"--help"}
     for name in snapshot:
         if name.startswith("lightkern "):

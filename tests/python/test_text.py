@@ -77,3 +77,29 @@ def test_a_named_pipe_is_read_once(tmp_path):
     writer.start()
     assert read(tmp_path / "pipe") == TEXT
     writer.join()
+
+
+@pytest.mark.parametrize("name", ["table.csv.gz", "table.bz2", "table.xz", "table.zst"])
+@pytest.mark.parametrize("compress", [bytes, gzip.compress, lzma.compress])
+def test_the_content_tells_the_compression_and_the_name_does_not(tmp_path, name, compress):
+    (tmp_path / name).write_bytes(compress(TEXT.encode()))
+    assert read(tmp_path / name) == TEXT
+
+
+@pytest.mark.parametrize("text", ["\x1b[31mred\x1b[0m café\n", "a\x01b\n", "b\bbold\a\n", "a\x1ab\n"])
+def test_control_characters_do_not_make_a_file_binary(tmp_path, text):
+    (tmp_path / "text").write_bytes(text.encode())
+    assert read(tmp_path / "text") == text
+
+
+@pytest.mark.parametrize("block_bytes", [1, 100])
+def test_only_a_closing_ctrl_z_is_dropped(tmp_path, monkeypatch, block_bytes):
+    monkeypatch.setattr(_text, "_BLOCK_BYTES", block_bytes)
+    (tmp_path / "text").write_bytes(b"a\x1ab\r\n\x1a")
+    assert read(tmp_path / "text") == "a\x1ab\n"
+
+
+def test_a_closed_standard_input_is_named(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(ValueError, match="standard input is closed"):
+        read("-")

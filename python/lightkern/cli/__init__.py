@@ -1,21 +1,24 @@
 """The `lightkern` command. Its flags and its output are public, but nothing in this package is."""
 
 import argparse
+import errno
 import importlib
-import io
-import os
+import signal
 import sys
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from typing import NoReturn
 
+from lightkern._blas import start_scipy_blas
 from lightkern.cli._output import note
+from lightkern.cli._streams import flush_or_discard, prepare_output
 
-# Each command is the module `_<name>`, with add_arguments(parser) and run(arguments).
+# Each command is the module `_<name>`, with add_arguments(parser) and run(arguments) -> status or None.
 _COMMANDS = {
     "demo": "show both methods at work on bundled data",
     "independence": "find or test dependence between the columns of a table",
     "compare": "test whether two tables come from one distribution",
+    "monitor": "watch a stream of rows for drift from a reference",
     "train": "train a language model on text",
     "evaluate": "measure a model's perplexity on text",
     "score": "score each line of text",
@@ -23,6 +26,7 @@ _COMMANDS = {
     "generate": "sample text from a model",
     "inspect": "show a model's size, settings and word table",
 }
+_COMMANDS_WITHOUT_SCIPY = ("train", "evaluate", "score", "predict", "generate", "inspect")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -61,13 +65,25 @@ def _parser(loaded: Collection[str]) -> _Parser:
     return parser
 
 
+def _is_out_of_memory(error: Exception) -> bool:
+    if isinstance(error, ImportError):
+        return "failed to map segment" in str(error)  # the loader's words for a library that does not fit
+    return isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
+
+
 def _describe(error: Exception) -> str:
     """The message, but without the "[Errno 2]" that Python puts before the system's errors."""
+    if _is_out_of_memory(error):
+        return "out of memory; use less data or a smaller model, or raise `ulimit -v`"
     if not isinstance(error, OSError) or error.strerror is None:
         return str(error)
     if isinstance(error, FileNotFoundError) and error.filename:
         return f"there is no file {error.filename}"
-    return f"{error.filename}: {error.strerror.lower()}" if error.filename else error.strerror.lower()
+    return (
+        f"{error.filename}: {error.strerror.lower()}"
+        if error.filename
+        else error.strerror[:1].lower() + error.strerror[1:]
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -77,25 +93,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     2
     """
     words = sys.argv[1:] if argv is None else argv
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Commands read UTF-8, so they write it too, whatever the locale.
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
+        prepare_output()
+        if words and words[0] in _COMMANDS and words[0] not in _COMMANDS_WITHOUT_SCIPY:
+            start_scipy_blas()
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(message)
             arguments = _parser(words[:1]).parse_command(words)
-            arguments.run(arguments)
+            status: int | None = arguments.run(arguments)
             sys.stdout.flush()
     except BrokenPipeError:
-        # Python flushes standard output again on exit, which would print a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except KeyboardInterrupt:
-        return 130
-    except MemoryError:
-        note("out of memory; use less data or a smaller model")
-        return 2
-    except (ValueError, OSError, ImportError) as error:
+    except KeyboardInterrupt as stop:
+        return 128 + getattr(stop, "signal_number", signal.SIGINT.value)
+    except (MemoryError, ValueError, OSError, ImportError) as error:
         note(_describe(error))
         return 2
-    return 0
+    finally:
+        flush_or_discard(sys.stdout)
+        flush_or_discard(sys.stderr)
+    return status or 0

@@ -2,7 +2,15 @@
 
 import argparse
 
-from lightkern.cli._model_options import add_decoding, add_model, add_threads, load_model
+from lightkern.cli._model_options import (
+    add_decoding,
+    add_field,
+    add_model,
+    add_precision,
+    add_threads,
+    corpus_of,
+    load_model,
+)
 from lightkern.cli._output import to_json
 
 
@@ -15,14 +23,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="running",
         help="whether the state crosses lines, as in published figures (the default), or restarts on each",
     )
+    parser.add_argument("--adapt", action="store_true", help="learn from the text as it is read")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_field(parser)
     add_decoding(parser)
+    add_precision(parser)
     add_threads(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     result = load_model(arguments).evaluate(
-        arguments.text, context=arguments.context, encoding=arguments.encoding, errors=arguments.errors
+        corpus_of([arguments.text], arguments),
+        context=arguments.context,
+        adapt=arguments.adapt,
+        encoding=arguments.encoding,
+        errors=arguments.errors,
     )
     if arguments.json:
         print(to_json(result))
@@ -31,3 +46,4 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"perplexity excluding unknown  {result.perplexity_excluding_unknown:.2f}")
     print(f"tokens                        {result.n_tokens:,}")
     print(f"unknown                       {result.n_unknown:,} ({result.n_unknown / result.n_tokens:.2%})")
+    print(f"bits a word, with spelling    {result.bits_per_word:.3f}")

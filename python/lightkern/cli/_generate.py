@@ -6,6 +6,7 @@ import numpy as np
 
 from lightkern._checks import check_integer
 from lightkern.cli._model_options import add_model, load_model
+from lightkern.lightrnn._model import trained_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,4 +40,4 @@ def run(arguments: argparse.Namespace) -> None:
             skip_unknown=arguments.skip_unknown,
             random_state=generator,
         )
-        print(model._trained.tokenizer.join(filter(None, [prefix, rest])), flush=True)
+        print(trained_of(model).tokenizer.join(filter(None, [prefix, rest])), flush=True)

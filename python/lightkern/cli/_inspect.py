@@ -1,6 +1,7 @@
 """`lightkern inspect`: a model's size, settings, word table and training."""
 
 import argparse
+import dataclasses
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -12,8 +13,9 @@ from lightkern._checks import check_integer, import_extra
 from lightkern._text import printable
 from lightkern.cli._model_options import add_model, load_model
 from lightkern.cli._output import check_plot_path, save_plot, to_json
+from lightkern.lightrnn._arguments import Arguments
 from lightkern.lightrnn._model import LightRNN
-from lightkern.lightrnn._tokenizers import UNKNOWN
+from lightkern.lightrnn._text.tokenizers import UNKNOWN
 
 _WORDS_SHOWN = 12
 
@@ -59,7 +61,7 @@ def _settings(model: LightRNN) -> dict[str, Any]:
     chosen = model.history_[0].get("settings", {}) if model.history_ else {}
     return {
         name: chosen.get(name, value) if value == "auto" else value
-        for name, value in model._arguments().items()
+        for name, value in dataclasses.asdict(Arguments.of(model)).items()
     }
 
 

@@ -1,5 +1,6 @@
 """What every command writes besides its results as text: notes, JSON and pictures."""
 
+import contextlib
 import dataclasses
 import json
 import math
@@ -8,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from lightkern._checks import import_extra
+from lightkern._writing import check_writable, replacing
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
 def note(message: object) -> None:
-    """Write one line to standard error."""
-    print("lightkern:", *str(message).splitlines(), file=sys.stderr)
+    """Write one line to standard error. If that is closed or full, the work still goes on."""
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError):
+            print("lightkern:", *str(message).splitlines(), file=sys.stderr)
 
 
 def public_fields(result: Any) -> dict[str, Any]:
@@ -44,11 +48,11 @@ def _plain(value: Any) -> Any:
 def check_plot_path(path: str) -> None:
     if Path(path).suffix.lower() not in _PICTURE_SUFFIXES:
         raise ValueError(f"--plot needs a file name that ends in .png, .svg, .pdf or .jpg, not {path!r}")
-    if not Path(path).parent.is_dir():
-        raise ValueError(f"cannot write {path}: there is no folder {Path(path).parent}")
+    check_writable(path)
     import_extra("matplotlib", "plot").use("agg")
 
 
 def save_plot(axes: Any, path: str) -> None:
-    axes.figure.savefig(path, dpi=130, bbox_inches="tight")
+    with replacing(path) as file:
+        axes.figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=130, bbox_inches="tight")
     import_extra("matplotlib.pyplot", "plot").close(axes.figure)

@@ -1,49 +1,26 @@
 """`lightkern train`: a new model, or a fine-tuned one."""
 
 import argparse
-import inspect
+import contextlib
+import dataclasses
+import itertools
 import os
-from pathlib import Path
+import signal
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 from lightkern._text import STANDARD_INPUT
-from lightkern.cli._model_options import add_decoding, add_threads, auto_or
+from lightkern.cli._model_options import add_decoding, add_field, add_threads, auto_or, corpus_of
 from lightkern.cli._output import note
+from lightkern.lightrnn._arguments import Arguments, Choice, Flag, Integer, ValidValues
+from lightkern.lightrnn._files.storage import check_ours_to_replace, is_foreign
 from lightkern.lightrnn._model import LightRNN
-from lightkern.lightrnn._run_state import best_valid_perplexity
-from lightkern.lightrnn._storage import check_writable, peek
-from lightkern.lightrnn._tokenizers import KINDS
+from lightkern.lightrnn._training.checkpoint import holds_unfinished_run
+from lightkern.lightrnn._training.run_state import best_valid_perplexity
+from lightkern.lightrnn._training.signals import STOP_SIGNALS
 
-_INTEGER: dict[str, Any] = {"type": auto_or(int), "metavar": "N"}
-_NUMBER: dict[str, Any] = {"type": auto_or(float), "metavar": "X"}
-_SWITCH: dict[str, Any] = {"action": "store_true"}
-_YES_OR_NO: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
-
-# LightRNN's arguments. Those left off the command line keep the class's defaults.
-_MODEL_FLAGS = {
-    "tokenizer": ({"choices": KINDS}, "how a line becomes words"),
-    "lowercase": (_SWITCH, "fold all text to lower case"),
-    "split_sentences": (_SWITCH, "split a line where a sentence ends"),
-    "keep_blank_lines": (_SWITCH, "count a blank line as an end mark"),
-    "min_count": (_INTEGER, "rarer words become <unk>"),
-    "max_vocabulary": (_INTEGER, "keep only this many of the commonest words"),
-    "hidden_size": (_INTEGER, "the width of the LSTM"),
-    "embedding_size": (_INTEGER, "the width of a row or column vector"),
-    "num_layers": (_INTEGER, "stacked LSTM layers"),
-    "tied": (_YES_OR_NO, "share input and output vectors"),
-    "word_bias": (_YES_OR_NO, "give each word an output bias"),
-    "allocation": ({"choices": ["auto", "random", "context"]}, "the first table"),
-    "reallocations": (_INTEGER, "times that words move to better cells"),
-    "dedicated_words": (_INTEGER, "common words that get a row each"),
-    "epochs": (_INTEGER, "passes over the text"),
-    "batch_size": (_INTEGER, "streams of text trained side by side"),
-    "bptt": (_INTEGER, "steps through which gradients flow back"),
-    "dropout": (_NUMBER, "the share of activations dropped"),
-    "learning_rate": (_NUMBER, "AdamW's highest rate"),
-    "weight_decay": (_NUMBER, "AdamW's decay"),
-    "random_state": (_INTEGER, "the seed"),
-    "progress": (_YES_OR_NO, "draw progress bars"),
-}
+_MODEL_FLAGS = (*(field.name for field in dataclasses.fields(Arguments)), "progress")
 _FINE_TUNING_FLAGS = ("epochs", "learning_rate")
 _ADJUSTABLE_FLAGS = ("batch_size", "bptt", "dropout", "weight_decay", "random_state", "progress")
 
@@ -56,23 +33,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--valid", metavar="TEXT", help="held-out text; the model that is best on it is kept")
     parser.add_argument("--resume", action="store_true", help="go on from the checkpoint of the same command")
     parser.add_argument("--checkpoint", metavar="FILE", help="default: MODEL.checkpoint")
+    parser.add_argument("--no-checkpoint", action="store_true", help="write none; the run cannot be resumed")
     parser.add_argument("--fine-tune", metavar="MODEL", help="train this model on, in place of a new one")
     parser.add_argument("--vocabulary", metavar="FILE", help="use exactly the words in this file")
     parser.add_argument("--max-steps", type=int, metavar="N", help="stop after this many updates")
     parser.add_argument("--max-minutes", type=float, metavar="X", help="stop after this long")
     parser.add_argument("--quantize", choices=["int8"], help="store the weights in a quarter of the space")
+    parser.add_argument("--compact", action="store_true", help="write the smaller layout for devices")
+    add_field(parser)
     add_decoding(parser)
     add_threads(parser)
     group = parser.add_argument_group("the model")
-    defaults = inspect.signature(LightRNN).parameters
-    for name, (kind, meaning) in _MODEL_FLAGS.items():
-        default = defaults[name].default
-        usual = f" (default: {default})" if default or name == "random_state" else ""
-        group.add_argument(_flag(name), default=argparse.SUPPRESS, help=meaning + usual, **kind)
+    # A flag that is left out keeps the class's default, or with --fine-tune the model's own value.
+    for field in dataclasses.fields(Arguments):
+        shows_default = field.default is not None and field.default is not False
+        meaning = field.metadata["meaning"] + (f" (default: {field.default})" if shows_default else "")
+        form = _form(field.metadata["valid"])
+        group.add_argument(_flag(field.name), default=argparse.SUPPRESS, help=meaning, **form)
+    group.add_argument(
+        "--progress",
+        default=argparse.SUPPRESS,
+        action=argparse.BooleanOptionalAction,
+        help="draw progress bars (default: auto)",
+    )
+
+
+def _form(valid: ValidValues) -> dict[str, Any]:
+    """How argparse reads an argument with these valid values."""
+    match valid:
+        case Flag(or_auto=True):
+            return {"action": argparse.BooleanOptionalAction}
+        case Flag():
+            return {"action": "store_true"}
+        case Choice(words):
+            return {"choices": words}
+        case Integer():
+            return {"type": auto_or(int), "metavar": "N"}
+        case _:
+            return {"type": auto_or(float), "metavar": "X"}
 
 
 def run(arguments: argparse.Namespace) -> None:
-    checkpoint = arguments.checkpoint or f"{arguments.output}.checkpoint"
+    checkpoint = _checkpoint_path(arguments)
     _check_files(arguments, checkpoint)
     flags = {name: value for name, value in vars(arguments).items() if name in _MODEL_FLAGS}
     options = {
@@ -86,20 +88,90 @@ def run(arguments: argparse.Namespace) -> None:
         model = LightRNN(**flags, n_threads=arguments.n_threads)
         options["vocabulary"] = arguments.vocabulary
     train = model.fine_tune if arguments.fine_tune else model.fit
-    texts = [Path(name) for name in arguments.text]
-    untrained = model._result
+    text = corpus_of(arguments.text, arguments)
+    valid = None if arguments.valid is None else corpus_of([arguments.valid], arguments)
+    history_before, checkpoint_before = getattr(model, "history_", None), _version_of(checkpoint)
     try:
-        train(texts[0] if len(texts) == 1 else texts, arguments.valid, checkpoint=checkpoint, **options)
+        with _stopping_as_at_ctrl_c():
+            train(text, valid, checkpoint=checkpoint, **options)
     except KeyboardInterrupt:
-        if model._result is not untrained:
-            model.save(arguments.output, quantize=arguments.quantize)
-            note(f"stopped; the best model so far is in {arguments.output}, and --resume goes on")
+        news = ["stopped"]
+        if getattr(model, "history_", None) != history_before:
+            news.append(_save_partial(model, arguments))
+        if _version_of(checkpoint) != checkpoint_before or (arguments.resume and checkpoint_before):
+            news.append("the same command with --resume goes on")
+        note("; ".join(news))
         raise
-    model.save(arguments.output, quantize=arguments.quantize)
+    try:
+        _save(model, arguments.output, arguments)
+    except OSError:
+        if _version_of(checkpoint) != checkpoint_before:
+            note(f"the training is kept in {checkpoint}: once the model can be written, add --resume")
+        raise
     print(_summary(model, arguments.output))
 
 
-def _check_files(arguments: argparse.Namespace, checkpoint: str) -> None:
+class _Stopped(KeyboardInterrupt):
+    """A signal other than Ctrl-C's has asked the command to stop."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.signal_number = signal_number
+
+
+@contextlib.contextmanager
+def _stopping_as_at_ctrl_c() -> Iterator[None]:
+    """Save the run at SIGTERM, as a scheduler sends it, and when the terminal closes (unless under nohup)."""
+
+    def stop(number: int, _: object) -> None:
+        raise _Stopped(number)
+
+    can_handle = threading.current_thread() is threading.main_thread()
+    fatal = [number for number in STOP_SIGNALS if can_handle and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in fatal:
+            signal.signal(number, stop)
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _save(model: LightRNN, path: str, arguments: argparse.Namespace) -> None:
+    model.save(path, quantize=arguments.quantize, compact=arguments.compact)
+
+
+def _save_partial(model: LightRNN, arguments: argparse.Namespace) -> str:
+    """Write an interrupted run's model, but never over one at --output. Return what to tell the user."""
+    output = arguments.output
+    if not os.path.exists(output) or os.path.getsize(output) == 0:
+        _save(model, output, arguments)
+        return f"the best model so far is in {output}"
+    names = itertools.chain([f"{output}.partial"], (f"{output}.partial-{n}" for n in itertools.count(2)))
+    taken = {os.path.realpath(name) for name in (arguments.checkpoint, arguments.fine_tune) if name}
+    beside = next(name for name in names if not is_foreign(name) and os.path.realpath(name) not in taken)
+    _save(model, beside, arguments)
+    return f"{output} is unchanged, and the best model so far is in {beside}"
+
+
+def _checkpoint_path(arguments: argparse.Namespace) -> str | None:
+    if not arguments.no_checkpoint:
+        return str(arguments.checkpoint or f"{arguments.output}.checkpoint")
+    if arguments.checkpoint or arguments.resume:
+        raise ValueError(
+            f"--no-checkpoint cannot go with {'--resume' if arguments.resume else '--checkpoint'}"
+        )
+    return None
+
+
+def _version_of(path: str | None) -> tuple[int, int] | None:
+    """What changes whenever the file is replaced. None if there is no such file."""
+    if path is None or not os.path.exists(path):
+        return None
+    status = os.stat(path)
+    return status.st_ino, status.st_mtime_ns
+
+
+def _check_files(arguments: argparse.Namespace, checkpoint: str | None) -> None:
     """Find now what would fail, or destroy a text, after training."""
     texts = [name for name in (*arguments.text, arguments.valid, arguments.vocabulary) if name]
     if texts.count(STANDARD_INPUT) > 1:
@@ -108,17 +180,19 @@ def _check_files(arguments: argparse.Namespace, checkpoint: str) -> None:
     for name in files:
         os.stat(name)
     for written in (arguments.output, checkpoint):
-        check_writable(written)
-        if os.path.exists(written) and any(os.path.samefile(written, name) for name in files):
+        if written is None:
+            continue
+        if os.path.isfile(written) and any(os.path.samefile(written, name) for name in files):
             raise ValueError(f"{written} is one of the texts, and would be overwritten; choose another name")
-        # `--output *.txt` names the first text as the output.
-        is_like_a_text = Path(written).suffix in {Path(name).suffix for name in files} - {""}
-        if is_like_a_text and os.path.exists(written) and os.path.getsize(written) and not peek(written):
-            raise ValueError(f"{written} looks like a text, and would be overwritten; choose another name")
-    if os.path.realpath(checkpoint) in map(
-        os.path.realpath, filter(None, [arguments.output, arguments.fine_tune])
-    ):
+        check_ours_to_replace(written)
+    models = {os.path.realpath(name) for name in (arguments.output, arguments.fine_tune) if name}
+    if checkpoint and os.path.realpath(checkpoint) in models:
         raise ValueError("--checkpoint must be a file of its own, not a model's")
+    if holds_unfinished_run(arguments.output):
+        note(
+            f"{arguments.output} holds an unfinished run, which the model will replace; "
+            "to keep it, stop now and choose another --output"
+        )
 
 
 def _model_to_tune(arguments: argparse.Namespace, flags: dict[str, Any]) -> LightRNN:

@@ -12,6 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lightkern._checks import import_extra
+from lightkern._frames import as_pandas
+from lightkern.integrations._shuffles import may_be_optimized
+from lightkern.kernels._samples.pairing import require_one_index
 
 _SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 4_000_000
@@ -20,11 +23,17 @@ _FAN_IN = 8
 
 
 class Partitions:
-    """Named collections of one length, cut at the same rows. Empty partitions are left out."""
+    """Named collections of one length, cut at the same rows. Empty partitions are left out.
+
+    Whatever pairs rows reads all collections in one computation, so that a shuffle runs once for all.
+    """
 
     def __init__(self, collections: Mapping[str, Any]) -> None:
         self._dask = import_extra("dask", "dask")
-        pieces = {name: self._split(name, collection) for name, collection in collections.items()}
+        for name, collection in collections.items():
+            _require_collection(name, collection)
+        optimize = may_be_optimized(collections)
+        pieces = {name: self._split(collection, optimize) for name, collection in collections.items()}
         # One computation for all, so that collections from one file share its reading.
         (sizes,) = self._dask.compute({name: lengths for name, (_, lengths) in pieces.items()})
         starts = {name: np.cumsum([0, *lengths]) for name, lengths in sizes.items()}
@@ -67,21 +76,18 @@ class Partitions:
             for index, start in enumerate(self._cuts[:-1])
         ]
 
-    def _split(self, name: str, collection: Any) -> tuple[list[Any], list[Any]]:
+    def _split(self, collection: Any, optimize: bool) -> tuple[list[Any], list[Any]]:
         """Return the partitions, and their lengths or the tasks that will find them."""
-        if not (hasattr(collection, "to_delayed") and getattr(collection, "ndim", None) in (1, 2)):
-            raise ValueError(
-                f"{name} must be a Dask array of one or two dimensions, or a Dask DataFrame or Series, not "
-                f"{type(collection).__name__}; convert it with dask.array.from_array or "
-                "dask.dataframe.from_pandas"
-            )
         if hasattr(collection, "rechunk"):
             collection = collection.rechunk({1: -1}) if collection.ndim == 2 else collection
-            parts, lengths = list(collection.to_delayed().ravel()), collection.chunks[0]
+            parts, lengths = (
+                list(collection.to_delayed(optimize_graph=optimize).ravel()),
+                collection.chunks[0],
+            )
             if not np.isnan(lengths).any():
                 return parts, list(lengths)
         else:
-            parts = collection.to_delayed()
+            parts = collection.to_delayed(optimize_graph=optimize)
         return parts, [self._dask.delayed(len)(part) for part in parts]
 
     def _recut(self, parts: Sequence[Any], starts: NDArray[np.int64]) -> list[Any]:
@@ -92,6 +98,15 @@ class Partitions:
             rows = slice(int(start - starts[index]), int(stop - starts[index]))
             recut.append(parts[index] if whole else self._dask.delayed(_take)(parts[index], rows))
         return recut
+
+
+def _require_collection(name: str, collection: Any) -> None:
+    if not (hasattr(collection, "to_delayed") and getattr(collection, "ndim", None) in (1, 2)):
+        raise ValueError(
+            f"{name} must be a Dask array of one or two dimensions, or a Dask DataFrame or Series, not "
+            f"{type(collection).__name__}; convert it with dask.array.from_array or "
+            "dask.dataframe.from_pandas"
+        )
 
 
 def merge_all(tasks: Sequence[Any]) -> Any:
@@ -112,14 +127,13 @@ def locating_errors(place: str) -> Iterator[None]:
 
 
 def _take(part: Any, rows: slice | NDArray[np.int64]) -> Any:
+    part = as_pandas(part)
     return part.iloc[rows] if hasattr(part, "iloc") else part[rows]
 
 
 def _concatenate(parts: Sequence[Any]) -> Any:
     if hasattr(parts[0], "iloc"):
-        import pandas as pd
-
-        return pd.concat(parts, ignore_index=True)
+        return _concatenate_frames(parts)
     if hasattr(parts[0], "tocsr"):
         from scipy import sparse
 
@@ -128,8 +142,19 @@ def _concatenate(parts: Sequence[Any]) -> Any:
     return join(parts)
 
 
+def _concatenate_frames(parts: Sequence[Any]) -> Any:
+    import pandas as pd
+
+    joined = pd.concat(parts, ignore_index=True)
+    # Where the parts' categories differ, pandas has turned the labels into plain values.
+    if joined.ndim == 1:
+        return joined.astype("category") if parts[0].dtype == "category" else joined
+    return joined.astype(dict.fromkeys(parts[0].select_dtypes("category").columns, "category"))
+
+
 def _accumulate(template: Any, first_row: int, **arguments: Any) -> Any:
     with locating_errors(f"in the partition that starts at row {first_row:,}"):
+        require_one_index(arguments)
         return template.empty_like().update(**arguments)
 
 

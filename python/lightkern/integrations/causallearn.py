@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from lightkern._checks import import_extra
-from lightkern.kernels._conditional.table import TableTests
+from lightkern._pickling import pack, plain_state
+from lightkern.kernels._conditional.table_tests import TableTests
 
 __all__ = ["register"]
 
@@ -43,12 +44,21 @@ def _library() -> Any:
     return import_extra("causallearn.utils.cit", "causal")
 
 
+def __getattr__(name: str) -> type:
+    """Give pickle the test's class, which cannot exist until causal-learn has been imported."""
+    if name != "KernelTest":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _test_class()
+
+
 def _blank_test() -> object:
+    """Pickles of format 1 call this, by name."""
     return object.__new__(_test_class())
 
 
 @functools.cache
 def _test_class() -> type:
+    @plain_state
     class KernelTest(_library().CIT_Base):  # type: ignore[misc]
         options: dict[str, Any]
 
@@ -66,7 +76,8 @@ def _test_class() -> type:
             return self._tests.run(x, y, () if condition_set is None else condition_set).pvalue
 
         def __reduce__(self) -> tuple[object, ...]:
-            # A search's result holds its test, and pickle cannot find a local class by name.
-            return _blank_test, (), self.__dict__
+            # A search's result holds its test. The subclass that `register` made has no name to go by.
+            return object.__new__, (KernelTest,), pack(vars(self))
 
+    KernelTest.__qualname__ = KernelTest.__name__
     return KernelTest

@@ -1,4 +1,4 @@
-"""HSIC, MMD, ridge regression and sentence scoring on Dask collections.
+"""HSIC, MMD, the learners and sentence scoring on Dask collections.
 
 Each partition is reduced to the sums that one machine would compute, and the sums are merged. The work runs
 on the current `distributed.Client`, or else on Dask's threads.
@@ -6,19 +6,30 @@ on the current `distributed.Client`, or else on Dask's threads.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 import lightkern as lk
 from lightkern._checks import import_extra
+from lightkern._resources import resolve_threads
 from lightkern.integrations._partitions import Partitions, locating_errors, merge_all
 
 if TYPE_CHECKING:
-    from lightkern import FourierRidge, HSICAccumulator, KernelTestResult, MMDAccumulator
+    from lightkern import (
+        FourierClassifier,
+        FourierRegressor,
+        FourierRidge,
+        HSICAccumulator,
+        KernelTestResult,
+        MMDAccumulator,
+    )
 
-__all__ = ["fit_ridge", "hsic_test", "mmd_test", "score"]
+__all__ = ["fit_learner", "fit_ridge", "hsic_test", "mmd_test", "score", "score_documents"]
+
+_Learner = TypeVar("_Learner", "FourierRegressor", "FourierClassifier")
 
 _IN_THE_SAMPLE = "while fixing the features from a random sample of the rows"
 
@@ -39,7 +50,7 @@ def hsic_test(x: Any, y: Any, *, features: HSICAccumulator | None = None, **opti
     _check_features(features, lk.HSICAccumulator, options)
     rows = Partitions({"x": x, "y": y})
     if features is None:
-        features = _start(lk.HSICAccumulator, [rows], options)
+        features = _fix_features(lk.HSICAccumulator, [rows], options)
     result: KernelTestResult = merge_all(rows.tasks(features)).test()
     return result
 
@@ -58,7 +69,7 @@ def mmd_test(x: Any, y: Any, *, features: MMDAccumulator | None = None, **option
     _check_features(features, lk.MMDAccumulator, options)
     sides = [Partitions({"x": x}), Partitions({"y": y})]
     if features is None:
-        features = _start(lk.MMDAccumulator, sides, options)
+        features = _fix_features(lk.MMDAccumulator, sides, options)
     result: KernelTestResult = merge_all([task for side in sides for task in side.tasks(features)]).test()
     return result
 
@@ -74,18 +85,58 @@ def fit_ridge(ridge: FourierRidge, X: Any, y: Any, sample_weight: Any = None) ->
     >>> ridge.predict([[1.0]]).round(1)
     array([0.8])
     """
+    # Only this function needs scikit-learn, which is slow to import.
+    from lightkern.kernels._learners.ridge import fit_from_sums, start_sums
+
     if not isinstance(ridge, lk.FourierRidge):
-        raise ValueError(f"ridge must be a lightkern.FourierRidge, not {type(ridge).__name__}")
+        raise ValueError(
+            f"ridge must be a lightkern.FourierRidge, not {type(ridge).__name__}; "
+            "fit_learner takes a FourierRegressor or a FourierClassifier"
+        )
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     rows = Partitions({"X": X, "y": y, **weights})
     sample = rows.sample(np.random.default_rng(0))
     with locating_errors(_IN_THE_SAMPLE):
-        template = ridge._start(sample["X"], sample["y"])
-    return ridge._finish(merge_all(rows.tasks(template, n_threads=ridge.n_threads or 1)))
+        template = start_sums(ridge, sample["X"], sample["y"])
+    return fit_from_sums(ridge, merge_all(rows.tasks(template, n_threads=ridge.n_threads or 1)))
 
 
-def score(model: Any, bag: Any, **options: Any) -> Any:
+def fit_learner(learner: _Learner, X: Any, y: Any, sample_weight: Any = None) -> _Learner:
+    """Fit a `FourierRegressor` or a `FourierClassifier` on Dask arrays, DataFrames or Series, and return it.
+
+    The frequencies are sought here, on a random sample. The last fit runs on the workers, over all rows.
+
+    >>> import dask.array as da
+    >>> import lightkern as lk
+    >>> from lightkern.integrations import dask
+    >>> X = da.random.default_rng(0).normal(size=(2000, 1), chunks=500)
+    >>> model = dask.fit_learner(lk.FourierRegressor(random_state=0), X, da.sin(X[:, 0]))
+    >>> model.predict([[1.0]]).round(1)
+    array([0.8])
+    """
+    from lightkern.kernels._learners.adaptive.estimators import ClassSet, fit_from_sample
+
+    if not isinstance(learner, lk.FourierRegressor | lk.FourierClassifier):
+        raise ValueError(
+            f"learner must be a lightkern.FourierRegressor or FourierClassifier, not {type(learner).__name__}"
+        )
+    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+    rows = Partitions({"X": X, "y": y, **weights})
+    # A rare class may be missing from the sample.
+    is_classifier = isinstance(learner, lk.FourierClassifier)
+    classes = merge_all(Partitions({"y": y}).tasks(ClassSet())).classes if is_classifier else None
+
+    def sum_on_workers(empty: Any) -> Any:
+        return merge_all(rows.tasks(empty, n_threads=learner.n_threads or 1))
+
+    fit_from_sample(learner, rows.sample(np.random.default_rng(0)), classes, sum_on_workers)
+    return learner
+
+
+def score(model: Any, bag: Any, *, n_threads: int | None = None, **options: Any) -> Any:
     """Return a lazy Dask bag that holds `model.score(sentence, **options)` for each sentence, in order.
+
+    Each task uses `n_threads` threads: by default the model's own number, or else one.
 
     >>> import dask.bag as db
     >>> import lightkern as lk
@@ -100,9 +151,64 @@ def score(model: Any, bag: Any, **options: Any) -> Any:
             f"bag must be a Dask bag, not {type(bag).__name__}; make one with dask.bag.read_text, "
             "dask.bag.from_sequence or Series.to_bag"
         )
+    return bag.map_partitions(_score_partition, _shared(model, n_threads), **options)
+
+
+def score_documents(model: Any, documents: Any, *, n_threads: int | None = None, **options: Any) -> Any:
+    """Return `model.score_documents(documents, **options)`, lazily and in order.
+
+    A Dask Series of strings gives a DataFrame with the same index, and the columns `score`, `perplexity`,
+    `n_tokens` and `n_unknown`. A bag of strings gives a bag of dicts with those keys.
+    `n_threads` is as in `score`.
+
+    >>> import dask.bag as db
+    >>> import lightkern as lk
+    >>> from lightkern.integrations import dask
+    >>> model = lk.LightRNN(8, epochs=1, progress=False).fit(["a b", "b a"])
+    >>> scores = dask.score_documents(model, db.from_sequence(["a b\\nb", "c"], npartitions=2))
+    >>> scores.pluck("n_tokens").compute(scheduler="threads")
+    [5, 2]
+    """
+    is_bag = isinstance(documents, import_extra("dask.bag", "dask").Bag)
+    if not is_bag and not isinstance(documents, import_extra("dask.dataframe", "dask").Series):
+        raise ValueError(
+            f"documents must be a Dask bag or Series of strings, not {type(documents).__name__}; "
+            'pick a column with frame["text"], or a field with bag.pluck("text")'
+        )
+    shared = _shared(model, n_threads)
+    if is_bag:
+        model.score_documents([], **options)  # checks the options now, as a Series's meta does below
+        return documents.map_partitions(_document_records, shared, **options)
+    # Series.map_partitions in Dask 2025.1 would hand over the model's task, and not the model.
+    frames = import_extra("dask.dataframe", "dask")
+    score_partition = import_extra("dask", "dask").delayed(_document_frame)
+    return frames.from_delayed(
+        [score_partition(partition, shared, **options) for partition in documents.to_delayed()],
+        meta=_document_frame(frames.utils.make_meta(documents), model, **options),
+        divisions=documents.divisions if documents.known_divisions else None,
+    )
+
+
+def _shared(model: Any, n_threads: int | None) -> Any:
+    model = copy.copy(model)
+    model.n_threads = resolve_threads(
+        (getattr(model, "n_threads", None) or 1) if n_threads is None else n_threads
+    )
     # As a task of its own, the model travels once to each worker, and not with every partition.
-    shared = import_extra("dask", "dask").delayed(model, traverse=False)
-    return bag.map_partitions(_score_partition, shared, **options)
+    return import_extra("dask", "dask").delayed(model, traverse=False)
+
+
+def _document_frame(documents: Any, model: Any, **options: Any) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(vars(model.score_documents(documents, **options)), index=documents.index)
+
+
+def _document_records(documents: Iterable[str], model: Any, **options: Any) -> list[dict[str, float]]:
+    columns = {
+        name: figures.tolist() for name, figures in vars(model.score_documents(documents, **options)).items()
+    }
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _score_partition(sentences: Iterable[Any], model: Any, **options: Any) -> list[float]:
@@ -116,7 +222,7 @@ def _check_features(features: object, kind: type, options: dict[str, Any]) -> No
         raise ValueError(f"features already fixes {', '.join(options)}; pass one or the other")
 
 
-def _start(kind: Any, sides: list[Partitions], options: dict[str, Any]) -> Any:
+def _fix_features(kind: Any, sides: list[Partitions], options: dict[str, Any]) -> Any:
     rng = np.random.default_rng(0)
     samples = {name: rows for side in sides for name, rows in side.sample(rng).items()}
     # Dask already runs one task a core.

@@ -4,7 +4,7 @@
 #include <random>
 #include <vector>
 
-#include "lightrnn/word_table.hpp"
+#include "lightrnn/network/model.hpp"
 
 namespace lightkern::lightrnn::testing {
 
@@ -32,6 +32,17 @@ std::vector<T> random_weights(const Shape& shape) {
   return weights;
 }
 
+// Both small shapes, in both precisions.
+inline std::vector<Model> small_models() {
+  std::vector<Model> models;
+  for (const Shape& shape : {small_shape(false), small_shape(true)}) {
+    for (const Precision precision : {Precision::float32, Precision::int8}) {
+      models.emplace_back(shape, random_weights<float>(shape), small_cells(shape), precision);
+    }
+  }
+  return models;
+}
+
 inline std::vector<Word> random_words(Index count) {
   std::mt19937 generator(2);
   std::vector<Word> words(count);
@@ -42,6 +53,26 @@ inline std::vector<Word> random_words(Index count) {
 
 inline Text text_of(const std::vector<Word>& words) {
   return {words.data(), static_cast<Index>(words.size())};
+}
+
+inline Matrix<float> start_state(const Model& model) {
+  Matrix<float> state = Matrix<float>::Zero(1, model.state_size());
+  const Symbol symbol = model.table().start_symbol();
+  model.advance(&symbol, state);
+  return state;
+}
+
+// Reads one word, a symbol at a time, and returns its log probability.
+inline double read_word(const Model& model, Matrix<float>& state, Word word) {
+  Matrix<float> rows(1, model.shape().n_rows), columns(1, model.shape().n_columns);
+  const Symbol row = model.table().row(word),
+               column = model.table().column_symbol(model.table().column(word));
+  model.row_log_probs(state, rows);
+  model.advance(&row, state);
+  if (!model.table().expects_column(row)) return rows(0, row);
+  model.column_log_probs(state, &row, columns);
+  model.advance(&column, state);
+  return rows(0, row) + columns(0, model.table().column(word));
 }
 
 }  // namespace lightkern::lightrnn::testing

@@ -114,3 +114,43 @@ def test_errors_are_scipys(costs, maximize, error, message):
     for solve in (scipy_assignment, lk.linear_sum_assignment):
         with pytest.raises(error, match=message):
             solve(costs, maximize)
+
+
+@pytest.mark.parametrize("dtype", [">f8", "f2", "u1", "i8"])
+def test_any_layout_of_a_small_matrix(dtype):
+    costs = np.random.default_rng(2).integers(0, 99, (6, 9)).astype(dtype)
+    misaligned = np.frombuffer(b"\0" + costs.tobytes(), dtype, offset=1).reshape(costs.shape)
+    for layout in (costs, costs.T, costs[::-2, 1::2], misaligned):
+        assert_as_scipy(layout)
+        assert_as_scipy(layout, maximize=True)
+
+
+@pytest.mark.parametrize("maximize", [False, True])
+@pytest.mark.parametrize("shape", [(0, 3, 3), (4, 0, 2), (200, 5, 7), (200, 7, 5), (3, 70, 530)])
+def test_a_stack_is_matched_as_scipy_matches_each_matrix(shape, maximize):
+    stack = np.random.default_rng(3).random(shape, np.float32)
+    expected = [scipy_assignment(costs, maximize) for costs in stack]
+    np.testing.assert_equal(lk.linear_sum_assignment_batch(stack, maximize, n_threads=3), expected)
+
+
+def test_a_list_of_any_shapes_gives_what_single_calls_give():
+    rng = np.random.default_rng(4)
+    matrices = [make(rng, tuple(rng.integers(0, 50, 2))) for make in COSTS.values() for _ in range(5)]
+    expected = [lk.linear_sum_assignment(costs) for costs in matrices]
+    np.testing.assert_equal(lk.linear_sum_assignment_batch(iter(matrices)), expected)
+
+
+@pytest.mark.parametrize(
+    ("costs", "error", "message"),
+    [
+        ([[[1]], [[INF]]], ValueError, r"costs\[1\]: cost matrix is infeasible"),
+        (np.array([[[1]], [[2]], [[np.nan]]]), ValueError, r"costs\[2\]: matrix contains invalid"),
+        ([[[1]], [1, 2]], ValueError, r"costs\[1\] must be a matrix"),
+        ([np.array([[1j]])], TypeError, r"Cannot cast costs\[0\]"),
+        (np.ones((3, 3)), ValueError, "3-D array or a list"),
+        (3, TypeError, "3-D array or a list"),
+    ],
+)
+def test_a_batchs_error_names_its_matrix(costs, error, message):
+    with pytest.raises(error, match=message):
+        lk.linear_sum_assignment_batch(costs)

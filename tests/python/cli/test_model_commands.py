@@ -3,10 +3,13 @@ import inspect
 import io
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,6 +76,18 @@ def test_fine_tuning_and_a_given_vocabulary(run, model, tmp_path):
     assert set(lk.LightRNN.load("few").vocabulary_[2:]) == {"mat", "the", "on"}
 
 
+def test_a_compact_file_scores_in_either_precision(run, model, tmp_path):
+    run(*TRAIN, "--output", "small", "--compact")
+    assert b"trie.words" in (tmp_path / "small").read_bytes()
+    exact, rounded = (
+        json.loads(run("evaluate", "small", "text.txt", "--json", "--precision", precision)[0])["perplexity"]
+        for precision in ("float32", "int8")
+    )
+    assert exact == pytest.approx(model.evaluate("text.txt").perplexity)
+    assert rounded == pytest.approx(exact, rel=0.02)
+    assert rounded != exact
+
+
 @pytest.fixture
 def notes(capsys):
     def notes(*arguments):
@@ -97,6 +112,30 @@ def test_training_says_what_becomes_of_an_earlier_run(notes):
     assert "holds an unfinished run" in notes(*TRAIN, "-o", "out")
     assert "nothing is left to train" in notes(*TRAIN, "-o", "out", "--resume")
     assert notes(*TRAIN, "-o", "out") == ""
+
+
+def test_training_warns_before_its_model_replaces_an_unfinished_run(notes):
+    notes(*TRAIN, "-o", "out", "--max-steps", "2")
+    assert "holds an unfinished run" in notes(*TRAIN, "-o", "out.checkpoint", "--max-steps", "2")
+
+
+@pytest.mark.parametrize("flags", [["-o"], ["-o", "out", "--checkpoint"]])
+def test_training_never_replaces_a_memory(run, model, flags):
+    memory = lk.Memory(model)
+    memory.learn("call Zoryana")
+    memory.save("me.memory")
+    assert "is a memory" in run(*TRAIN, *flags, "me.memory", status=2)[0]
+    assert "Zoryana" in lk.Memory.load("me.memory", model)
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
+def test_the_manuals_filter_drops_documents_whose_perplexity_is_infinite(run):
+    guide = (Path(__file__).parents[3] / "docs" / "filtering.md").read_text(encoding="utf-8")
+    [condition] = re.findall(r"jq -c '(.+)'", guide)
+    records = "\n".join(json.dumps({"text": text}) for text in [TEXT[0], "", "QUJD" * 2000])
+    scored = "\n".join(run("score", "model", "--field", "text", stdin=records.encode()))
+    kept = subprocess.check_output(["jq", "-c", condition], input=scored, text=True)
+    assert [json.loads(line)["text"] for line in kept.splitlines()] == [TEXT[0]]
 
 
 def test_a_text_is_not_taken_for_the_output_or_counts_for_words(run, tmp_path):

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +5,6 @@ from scipy.stats import f_oneway
 from scipy.stats.contingency import association
 
 import lightkern as lk
-from lightkern.cli import main
 
 pytestmark = pytest.mark.filterwarnings("always")
 
@@ -27,26 +24,6 @@ def survey(seed=0, size=300):
     )
 
 
-@pytest.fixture
-def run(tmp_path, capsys, monkeypatch):
-    """Runs a command, with each DataFrame saved as a file. Gives its output and its notes."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        argv = []
-        for position, argument in enumerate(arguments):
-            is_table = isinstance(argument, pd.DataFrame)
-            if is_table:
-                argument.to_csv(f"{position}.csv", index=False)
-            argv.append(f"{position}.csv" if is_table else str(argument))
-        found = main(argv)
-        out, err = capsys.readouterr()
-        assert found == status, err
-        return json.loads(out) if "--json" in argv else out, err
-
-    return run
-
-
 def pair(result, x, y):
     return next(pair for pair in result["pairs"] if {pair["x"], pair["y"]} == {x, y})
 
@@ -56,13 +33,13 @@ def test_a_link_that_correlation_misses_is_ranked_high(run):
     result, notes = run("independence", frame, "--json")
     assert notes == ""
     np.testing.assert_allclose(result["normalized"], lk.hsic_matrix(frame).normalized)
-    strengths = [pair["normalized"] for pair in result["pairs"]]
+    strengths = [pair["unbiased_normalized"] for pair in result["pairs"]]
     assert strengths == sorted(strengths, reverse=True)
     curved = pair(result, "x", "square")
     assert curved in result["pairs"][:2]
     assert curved["adjusted_pvalue"] < 1e-10 < 0.01 < pair(result, "x", "noise")["adjusted_pvalue"]
     text, _ = run("independence", frame, "--top", 2)
-    assert f"{curved['normalized']:.3f}" in text
+    assert f"{curved['unbiased_normalized']:.3f}" in text
     assert "noise" not in text
 
 
@@ -95,6 +72,37 @@ def test_given_and_strata_explain_a_link_away(run):
         assert "no dependence found" in run("independence", frame, *test, *control)[0]
     result, _ = run("independence", frame, "--strata", "group", "--json")
     assert pair(result, "batch x", "batch noise")["adjusted_pvalue"] > 0.05
+
+
+def test_site_numbers_explain_a_link_away_as_labels(run):
+    rng = np.random.default_rng(0)
+    site, effects = rng.integers(40, size=800), 2 * rng.normal(size=40)
+    frame = pd.DataFrame({"site": site, **{name: effects[site] + rng.normal(size=800) for name in "xy"}})
+    test = ["independence", frame, "--x", "x", "--y", "y", "--given", "site"]
+    assert "add it to --labels" in run(*test)[1]
+    text, notes = run(*test, "--labels", "site")
+    assert ("no dependence found" in text, notes) == (True, "")
+
+
+def test_labels_hold_in_both_tables(run):
+    first, second = (survey(seed).assign(answer=[1, 2, 3] * 100) for seed in (1, 2))
+    second = second.assign(answer=["5+", *second["answer"][1:]]).rename(columns=str.upper)
+    assert "--labels" in run("compare", first, second, status=2)[1]
+    text, _ = run("compare", first, second, "--labels", "answer")
+    assert "only in 2.csv: '5+'" in text
+
+
+def test_independence_gives_the_readers_notes_and_takes_its_options(run):
+    frame = survey()
+    frame.loc[5, "group"] = "North."
+    frame.loc[300] = [*frame.iloc[:, :4].sum(), "Total", "yes"]
+    frame = frame[["group", "x", "echo"]]
+    result, notes = run("independence", frame, "--json")
+    assert "'North.'" in notes
+    assert "skipped row 302" in notes
+    assert result["n_rows"] == 300
+    assert run("independence", frame, "--no-guess-layout", "--json")[0]["n_rows"] == 301
+    assert run("independence", frame, "--skip-rows", 2, 302, "--json")[0]["n_rows"] == 299
 
 
 def test_missing_rows_are_dropped_pair_by_pair_and_counted(run):

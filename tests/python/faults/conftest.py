@@ -47,7 +47,10 @@ def interrupt():
         assert time.process_time() - start - after < 1
 
     previous = signal.signal(signal.SIGPROF, signal.default_int_handler)
+    # Hypothesis times the garbage collector with a callback, in which an interrupt would be lost.
+    callbacks, gc.callbacks[:] = gc.callbacks[:], []
     yield press
+    gc.callbacks[:] = callbacks
     signal.signal(signal.SIGPROF, previous)
 
 

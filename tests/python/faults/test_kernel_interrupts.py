@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import lightkern as lk
-from lightkern._interrupts import interruptibly
+from lightkern._resources import interruptibly
 
 ONE = {"n_threads": 1}
 TWO = {"n_threads": 2}
@@ -125,7 +125,7 @@ def test_an_interrupted_update_counts_no_row(interrupt):
 
 ABANDON_A_JOB = """
 import _thread, os, sys, time
-from lightkern._interrupts import interruptibly
+from lightkern._resources import interruptibly
 
 def job():
     time.sleep(0.05)

@@ -84,6 +84,8 @@ ODD_SETTINGS = [
     ),
     *(1j, "", "auto", "multi", b"auto", [], [1, 2], (1, None), {"a": 1}, np.ones(2), np.array(2), object()),
 ]
+# Those of the odd settings that any function with the argument must take.
+VALID_SETTINGS = {"gamma": 0.5, "nu": 3, "n_threads": 3, "random_state": np.int8(100), "standardize": True}
 
 
 @st.composite
@@ -221,8 +223,8 @@ ENTRIES = {
     "svc": (lambda x, **options: svc(x, np.arange(len(x)) % 3, **options), 1, lk.FourierSVC, KERNELS),
     "hsic": (lk.hsic, 2, lk.hsic, STATISTICS | EXACT),
     "mmd": (lk.mmd, 2, lk.mmd, STATISTICS | EXACT),
-    "hsic_test": (hsic_test, 2, lk.hsic_test, NULLS | EXACT | {"gamma": ["median", 1.0, "multi"]}),
-    "mmd_test": (mmd_test, 2, lk.mmd_test, NULLS | EXACT),
+    "hsic_test": (hsic_test, 2, lk.hsic_test, NULLS | EXACT | {"gamma": ["median", 1.0, "multi", "auto"]}),
+    "mmd_test": (mmd_test, 2, lk.mmd_test, NULLS | EXACT | {"gamma": ["median", "scale", 1.0, "auto"]}),
     "hsic_matrix": (all_pairs, 1, lk.hsic_matrix, NULLS),
     "hsic_scores": (lk.hsic_scores, 2, lk.hsic_scores, NULLS),
     "conditional": (conditional, 3, lk.conditional_independence_test, CONDITIONAL),
@@ -251,6 +253,18 @@ def assert_finite_or_refused(call, *arguments, **options):
     return answer
 
 
+def assert_answered(call, *arguments, **options):
+    """A function that refused everything would pass the other checks."""
+    assert np.isfinite(call(*arguments, **options)).all()
+
+
+def is_ordinary(array):
+    sizes = np.abs(array.astype(float))
+    return (
+        len(array) >= 12 and array.shape[1] >= 3 and ((sizes == 0) | ((sizes > 1e-40) & (sizes < 1e40))).all()
+    )
+
+
 @pytest.mark.parametrize("name", ENTRIES)
 @settings(max_examples=15)
 @given(data=st.data())
@@ -261,6 +275,10 @@ def test_any_numbers_in_any_layout(name, data):
     layout = data.draw(st.sampled_from(list(LAYOUTS)))
     before = [array.copy() for array in arrays]
     answer = assert_finite_or_refused(call, *map(LAYOUTS[layout], arrays), **options)
+    # assign_table may refuse ordinary arrays too, if they have more words than cells.
+    if all(map(is_ordinary, arrays)) and name != "assign_table":
+        assert answer is not None
+    assert_answered(call, *map(LAYOUTS[layout], GOOD[:n_tables]), **options)
     for array, copy in zip(arrays, before, strict=True):
         np.testing.assert_array_equal(array, copy)
     if all(array.dtype != np.float32 for array in arrays):
@@ -286,6 +304,7 @@ def test_things_that_are_not_tables_of_numbers(name):
     call, n_tables, _, choices = ENTRIES[name]
     options = {key: choices[key][0] for key in choices.keys() & {"null", "n_components"}}
     good = [table[:, :2] for table in GOOD[:n_tables]]
+    assert_answered(call, *(table.astype(np.longdouble) for table in GOOD[:n_tables]), **options)
     assert not failures_among(
         (f"{place} {odd!r:.60}", functools.partial(call, *good[:place], odd, *good[place + 1 :], **options))
         for odd, place in itertools.product(ODD_DATA, range(n_tables))
@@ -293,19 +312,20 @@ def test_things_that_are_not_tables_of_numbers(name):
 
 
 @pytest.mark.parametrize(
-    "call",
+    ("call", "valid"),
     [
-        lambda odd: svc(odd, LABELS),
-        lambda odd: svc(GOOD[0], odd),
-        lambda odd: svc(GOOD[0], LABELS, odd),
-        lambda odd: ridge(*GOOD[:2], odd),
-        lambda odd: hsic_test(*GOOD[:2], strata=odd, n_permutations=9),
-        lambda odd: all_pairs(GOOD[0], strata=odd, n_permutations=9),
-        lambda odd: conditional(*GOOD, strata=odd, n_components=2),
-        lambda odd: np.concatenate(lk.linear_sum_assignment(odd)),
+        (lambda odd: svc(odd, LABELS), GOOD[0]),
+        (lambda odd: svc(GOOD[0], odd), LABELS),
+        (lambda odd: svc(GOOD[0], LABELS, odd), LABELS + 1),
+        (lambda odd: ridge(*GOOD[:2], odd), LABELS + 1),
+        (lambda odd: hsic_test(*GOOD[:2], strata=odd, n_permutations=9), LABELS),
+        (lambda odd: all_pairs(GOOD[0], strata=odd, n_permutations=9), LABELS),
+        (lambda odd: conditional(*GOOD, strata=odd, n_components=2), ["one"] * 12),
+        (lambda odd: np.concatenate(lk.linear_sum_assignment(odd)), GOOD[0]),
     ],
 )
-def test_odd_labels_weights_strata_and_costs(call):
+def test_odd_labels_weights_strata_and_costs(call, valid):
+    assert_answered(call, valid)
     assert not failures_among((f"{odd!r:.60}", functools.partial(call, odd)) for odd in ODD_DATA)
 
 
@@ -322,6 +342,9 @@ def test_odd_settings(name):
         for key, each in inspect.signature(documented).parameters.items()
         if each.default is not each.empty and key != "y"
     ]
+    assert_answered(call, *GOOD[:n_tables], **usual)
+    for key in VALID_SETTINGS.keys() & keys:
+        assert_answered(call, *GOOD[:n_tables], **usual | {key: VALID_SETTINGS[key]})
     assert not failures_among(
         (f"{key}={odd!r:.30}", functools.partial(call, *GOOD[:n_tables], **usual | {key: odd}))
         for key, odd in itertools.product(keys, ODD_SETTINGS)
@@ -350,6 +373,8 @@ def test_the_adapters_explain_what_they_cannot_take():
         "ridge": lambda odd: dask.fit_ridge(lk.FourierRidge(8), lazy(odd), good).coef_,
         "torch": loss,
     }
+    for call in calls.values():
+        assert_answered(call, GOOD[1][:, :2])
     inputs = [
         *ODD_DATA,
         np.ones((12, 0)),

@@ -13,10 +13,11 @@ import pytest
 
 import lightkern as lk
 from lightkern.cli import main
-from lightkern.lightrnn._allocation import reallocate
-from lightkern.lightrnn._corpus import TokenStream
-from lightkern.lightrnn._recipe import Settings, choose_shape
-from lightkern.lightrnn._start import new_network
+from lightkern.lightrnn._arguments import Arguments
+from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._training.allocation import reallocate
+from lightkern.lightrnn._training.recipe import choose_shape
+from lightkern.lightrnn._training.start import new_network
 
 TEXT = [" ".join(f"w{word}" for word in row) for row in np.random.default_rng(0).integers(0, 99, (9000, 9))]
 LONG_SENTENCE = " ".join(TEXT)
@@ -67,7 +68,7 @@ def large_stream():
 
 
 def start(stream, allocation):
-    shape = choose_shape(Settings(hidden_size=32), len(stream.counts), len(stream.ids))
+    shape = choose_shape(Arguments(hidden_size=32), len(stream.counts), len(stream.ids))
     return new_network(shape, allocation, stream, list(map(str, range(shape.n_words))), 0, 2)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import lightkern as lk
-from lightkern.lightrnn._network import Shape
-from lightkern.lightrnn._storage import read_tensors, write_tensors
+from lightkern.lightrnn._files.storage import read_tensors, write_tensors
+from lightkern.lightrnn._weights import Shape
 
 SETUP = """
 import itertools, time, lightkern as lk
@@ -53,7 +53,7 @@ def test_what_cannot_fit_is_refused_within_a_second(run_capped, tmp_path):
         "lk.LightRNN(256, batch_size=1000, bptt=1000).fit(['a b ' * 500] * 500)": 4 * 4 * 256 * 5e5 / 1e9,
         "model.loss_and_gradients(['a b ' * 250_000])": 4 * 4 * 256 * 5e5 / 1e9,
         "lk.LightRNN.load('large.lk')": 2,
-        "lk.LightRNN.load('cells.lk')": 4 * 200_000 * 1700 / 1e9,
+        "lk.LightRNN.load('cells.lk').table_": 4 * 200_000 * 1700 / 1e9,
         "lk.read_table('large.csv')": 2,
         "lk.read_table('large.gz')": 0.1,
         "lk.read_table('wide.csv')": 8 * 1e10 / 1e9,

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import inspect
 import math
 import pickle
 import runpy
@@ -94,7 +95,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("name", [name for name in vars(lk.LightRNN())])
+@pytest.mark.parametrize("name", list(inspect.signature(lk.LightRNN).parameters))
 def test_odd_settings(name):
     def train(**setting):
         return lk.LightRNN(**QUICK | setting).fit(TEXT, max_steps=2)

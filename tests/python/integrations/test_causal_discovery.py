@@ -3,6 +3,8 @@
 import pickle
 import subprocess
 import sys
+from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -83,6 +85,58 @@ def test_pgmpy_searches_a_frame_with_gaps_as_the_manual_says(frame):
     assert {"".join(sorted(edge)) for edge in found.skeleton_.edges()} == EDGES
 
 
+def test_fisher_c_accepts_the_true_graph_and_refuses_one_that_lacks_an_edge(frame):
+    fisher_c = pytest.importorskip("pgmpy.metrics").FisherC
+    from pgmpy.base import DAG
+
+    metric = fisher_c(ci_test=pgmpy.IndependenceTest(frame, method="rcot"), show_progress=False)
+    graph = DAG([tuple(edge) for edge in sorted(EDGES)])
+    assert metric.evaluate(frame, graph) > 0.05
+    graph.remove_edge("a", "b")
+    assert metric.evaluate(frame, graph) < 0.01
+
+
+def test_edge_strengths_are_near_the_partial_correlations():
+    pytest.importorskip("pgmpy", minversion="1.1.2", reason="edge_strength takes no test in pgmpy 1.1.0")
+    graph = pytest.importorskip("pgmpy.base").DAG([("a", "c"), ("b", "c"), ("noise", "c")])
+    a, b, noise, e = np.random.default_rng(0).normal(size=(4, 3000))
+    table = pd.DataFrame({"a": a, "b": b, "noise": noise, "c": a + 0.3 * b + e})
+    strengths = graph.edge_strength(table, ci_test=pgmpy.IndependenceTest(table))
+    for cause, partial_correlation in ("a", 0.5**0.5), ("b", 0.3 / 1.09**0.5):
+        assert 0.7 < strengths[cause, "c"] / partial_correlation < 1
+    assert strengths["noise", "c"] < 0.04
+
+
+def test_the_expert_loop_finds_the_graph_with_its_default_thresholds(frame):
+    search = pytest.importorskip("pgmpy.causal_discovery").ExpertInLoop
+    found = search(
+        ci_test=pgmpy.IndependenceTest(frame),
+        orientation_fn=lambda first, second, **_: tuple(sorted([first, second])),
+        show_progress=False,
+    ).fit(frame)
+    assert {"".join(edge) for edge in found.causal_graph_.edges()} == EDGES
+
+
+def test_gaps_need_nan_policy_and_not_mvpc_as_the_manual_says(frame, pc):
+    gappy = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.02)
+    name = causallearn.register(nan_policy="omit")
+    assert edges_of(pc(gappy, name).G) == EDGES
+    if version("causal-learn") != "0.1.4.2":  # whose mvpc refuses every registered test
+        assert edges_of(pc(gappy, name, mvpc=True).G) != EDGES
+
+
+@pytest.mark.parametrize("design", [{"serial": True}, {"clusters": np.arange(700) % 50}])
+def test_a_search_passes_on_how_the_rows_depend(frame, design):
+    table = frame.assign(gaps=frame.c.where(frame.index % 9 > 0))
+    options = {**design, "nan_policy": "omit", "method": "rcot"}
+    test = pgmpy.IndependenceTest(table, **options)
+    test("a", "e", ["d"])
+    test = pickle.loads(pickle.dumps(test))
+    for y in "c", "gaps":
+        expected = lk.conditional_independence_test(table.b, table[y], table.a, **options).pvalue
+        assert pvalue(test, "b", y, ["a"]) == pytest.approx(expected, rel=1e-3)
+
+
 def pvalue(test, *names):
     assert test(*names) is (test.p_value_ >= 0.05)
     return test.p_value_
@@ -141,3 +195,14 @@ def test_a_missing_library_names_the_install_command():
     assert (
         '".[causal]"' in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     )
+
+
+def test_a_test_that_was_pickled_in_format_1_goes_on_and_is_saved_under_public_names():
+    library = pytest.importorskip("causallearn.utils.cit")
+    opened = pickle.loads(Path(__file__).with_name("causallearn-test-1.pickle").read_bytes())
+    saved_again = pickle.dumps(opened)
+    assert b"lightkern.kernels" not in saved_again
+    assert b"_blank_test" not in saved_again
+    fresh = library.CIT(opened.data, causallearn.register())
+    for test in (opened, pickle.loads(saved_again)):
+        assert [test(0, 1, [2]), test(0, 3, [2])] == pytest.approx([fresh(0, 1, [2]), fresh(0, 3, [2])])

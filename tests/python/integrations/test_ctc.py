@@ -55,3 +55,21 @@ def test_the_model_corrects_a_real_beam_search(model, ending, prune_history):
     assert decoder.decode_beams(logits, prune_history=prune_history)[0][0] == "the cat sat on the mat"
     decoder.reset_params(alpha=0.0)
     assert decoder.decode(logits) == "the kat mat on the cat"
+
+
+@pytest.mark.parametrize("dropped", ["'", "-", "<s>"])
+def test_a_word_that_the_tokenizer_drops_scores_as_unknown(dropped):
+    scorer = ctc.LanguageModel(lk.LightRNN(8, epochs=1, tokenizer="words").fit(["the cat"]))
+    start = scorer.get_start_state()
+    assert scorer.score(start, dropped) == ctc.LanguageModel(scorer.model, unknown_penalty=6).score(
+        start, "dog"
+    )
+
+
+def test_the_decoders_own_name_for_the_unknown_penalty(model):
+    scorer = ctc.LanguageModel(model)
+    scorer.reset_params(unk_score_offset=-10.0, alpha=None)
+    start = scorer.get_start_state()
+    assert scorer.score(start, "z") == ctc.LanguageModel(model, unknown_penalty=10).score(start, "z")
+    with pytest.raises(ValueError, match="unk_score_offset"):
+        scorer.reset_params(unk_score_offset=3)

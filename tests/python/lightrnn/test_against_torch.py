@@ -5,18 +5,20 @@ import dataclasses
 import numpy as np
 import pytest
 
-from lightkern.lightrnn._corpus import TokenStream
-from lightkern.lightrnn._network import Network
-from lightkern.lightrnn._recipe import Settings, choose_recipe, choose_shape
-from lightkern.lightrnn._run_state import RunState
-from lightkern.lightrnn._start import new_network
+from lightkern._native import core
+from lightkern.lightrnn._arguments import Arguments
+from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._training.recipe import choose_recipe, choose_shape, measure_text
+from lightkern.lightrnn._training.run_state import RunState
+from lightkern.lightrnn._training.start import new_network
+from lightkern.lightrnn._weights import Network
 
 torch = pytest.importorskip("torch")
 TorchLightRNN = pytest.importorskip("torch_lightrnn").TorchLightRNN
 
 N_WORDS = 47
-PAPER = Settings(19, tied=False, word_bias=False, dedicated_words=0, dropout=0)
-ADDITIONS = Settings(
+PAPER = Arguments(19, tied=False, word_bias=False, dedicated_words=0, dropout=0)
+ADDITIONS = Arguments(
     21, embedding_size=10, num_layers=2, tied=True, word_bias=True, dedicated_words=5, dropout=0
 )
 pytestmark = pytest.mark.parametrize("settings", [PAPER, ADDITIONS], ids=["paper", "additions"])
@@ -45,7 +47,8 @@ def test_every_next_word_has_the_same_log_probability(settings):
     (prefix,) = random_sentences([6])
     sentences = [[*prefix[:-1], word, 0][: 7 if word == 0 else 8] for word in range(N_WORDS)]
     network, twin = networks(settings, stream(sentences))
-    ours = np.array([network.word_losses(stream([each]).ids, True, 1)[6] for each in sentences])
+    by_line = core.lightrnn.Context.lines
+    ours = np.array([network.native.word_losses(stream([each]).ids, by_line, 1)[6] for each in sentences])
     with torch.no_grad():
         before = twin.loss(twin.sentence_symbols(prefix[:-1]))[0]
         theirs = [float(twin.loss(twin.sentence_symbols(each[:7]))[0] - before) for each in sentences]
@@ -71,9 +74,7 @@ def test_ten_training_losses_match(settings, n_threads):
     text = stream([sentence])
     network, twin = networks(settings, text)
     symbols = twin.sentence_symbols(sentence)
-    recipe = choose_recipe(
-        settings, network.shape, text.counts, np.empty(0, int), fine_tuning=False, epochs_in_time=None
-    )
+    recipe = choose_recipe(settings, network.shape, measure_text(text, network.shape))
     step = dataclasses.replace(
         recipe.step,
         n_lanes=8,
@@ -81,6 +82,7 @@ def test_ten_training_losses_match(settings, n_threads):
         segment_length=10**9,
         weight_decay=0.3,
         max_gradient_norm=0.5,
+        widest_rotated=0,
     )
     run = RunState.begin(dataclasses.replace(recipe, step=step), network, text, n_threads)
 

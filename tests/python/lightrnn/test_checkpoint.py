@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import lightkern as lk
-from lightkern.lightrnn._checkpoint import Checkpoint
-from lightkern.lightrnn._storage import read_tensors, write_tensors
+from lightkern.lightrnn._files.storage import read_tensors, write_tensors
+from lightkern.lightrnn._training.checkpoint import Checkpoint
 
 
 def new_model(**options):
@@ -103,6 +103,8 @@ def test_resuming_another_run_names_the_difference(chain_text, tmp_path):
         lambda arrays, content: content["state"]["recipe"]["step"].update(n_steps=10**12),
         lambda arrays, content: content["state"]["recipe"]["step"].update(seed=2**64),
         lambda arrays, content: arrays.pop("states"),
+        lambda arrays, content: arrays.pop("eigenbases"),
+        lambda arrays, content: arrays.update(eigenbases=arrays["eigenbases"][1:]),
         lambda arrays, content: arrays.update(lanes=arrays["lanes"] + 10**6),
         lambda arrays, content: arrays.update(average=arrays["average"] * np.nan),
         lambda arrays, content: arrays.update(counters=arrays["counters"][None]),

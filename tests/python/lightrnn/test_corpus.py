@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lightkern.lightrnn import _sources
-from lightkern.lightrnn._corpus import read_corpus, read_training_corpus
-from lightkern.lightrnn._sources import Reader
-from lightkern.lightrnn._tokenizers import KINDS, Tokenizer
+from lightkern.lightrnn._text import sources
+from lightkern.lightrnn._text.corpus import read_corpus, read_training_corpus
+from lightkern.lightrnn._text.sources import Reader
+from lightkern.lightrnn._text.tokenizers import KINDS, Tokenizer
 
 PLAIN = Reader(Tokenizer())
 
@@ -67,16 +67,16 @@ def test_cutting_a_long_line_changes_no_word(monkeypatch, kind):
     line = "Some words here. Another <unk> cafe\u0301 stands there </s> and ends, well. " * 40
     tokenizer = Tokenizer(kind, split_sentences=True)
     for size in range(40, 60):
-        monkeypatch.setattr(_sources, "_PIECE_CHARACTERS", size)
+        monkeypatch.setattr(sources, "_PIECE_CHARACTERS", size)
         assert read([line], Reader(tokenizer)) == " ".join([*tokenizer.words(line), "</s>"])
 
 
 @pytest.mark.parametrize(("kind", "unit", "n_tokens"), [("whitespace", "some words ", 2), ("char", "ab", 2)])
 def test_memory_does_not_grow_with_a_line(tmp_path, monkeypatch, kind, unit, n_tokens):
-    monkeypatch.setattr(_sources, "_PIECE_CHARACTERS", 2_000)
-    monkeypatch.setattr(_sources, "_BLOCK_SIZE", 2_000)
+    monkeypatch.setattr(sources, "_PIECE_CHARACTERS", 2_000)
+    monkeypatch.setattr(sources, "_BLOCK_SIZE", 2_000)
     monkeypatch.setattr("lightkern._text._BLOCK_BYTES", 2_000)
-    monkeypatch.setattr("lightkern.lightrnn._corpus._CHUNK_BYTES", 8_000)
+    monkeypatch.setattr("lightkern.lightrnn._text.corpus._CHUNK_BYTES", 8_000)
     (tmp_path / "line").write_text(unit * 200_000)
     reader = Reader(Tokenizer(kind), "utf-8")
     read_training_corpus(tmp_path / "line", reader)

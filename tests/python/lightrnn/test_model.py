@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import lightkern as lk
-from lightkern.lightrnn._recipe import Settings
+from lightkern.lightrnn._arguments import Arguments
 
 CLEAN = "le café est chaud\nle thé est froid\nun café\n"
 FORMS = {
@@ -129,7 +129,7 @@ def test_a_step_against_the_gradient_lowers_the_loss_as_it_predicts(model, chain
 
 def test_the_constructor_has_the_trainers_defaults():
     parameters = inspect.signature(lk.LightRNN).parameters
-    assert all(parameters[field.name].default == field.default for field in dataclasses.fields(Settings))
+    assert all(parameters[field.name].default == field.default for field in dataclasses.fields(Arguments))
     assert repr(lk.LightRNN(8, lowercase=True)) == "LightRNN(hidden_size=8, lowercase=True)"
 
 

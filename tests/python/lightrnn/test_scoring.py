@@ -61,7 +61,7 @@ def test_a_sentence_scores_the_same_in_any_company(model, chain_text, monkeypatc
     scores = model.score_batch(sentences)
     assert (scores[0], scores[2], scores[-1]) == (alone, model.score(""), alone)
     model.n_threads = 3
-    monkeypatch.setattr("lightkern.lightrnn._scoring._BATCH_WORDS", 500)
+    monkeypatch.setattr("lightkern.lightrnn._scoring._BATCH_SIZE", 500)
     assert np.array_equal(model.score_batch(iter(sentences)), scores)
     assert model.score_batch([]).shape == model.score_batch([], False, False).shape == (0,)
 
@@ -121,3 +121,21 @@ def test_mistakes_get_clear_errors(model):
 def test_sentences_mistaken_for_tokens_get_a_warning(model):
     with pytest.warns(UserWarning, match="score_batch"):
         model.score(["one sentence", "and another"])
+
+
+def test_arrow_arrays_are_read_as_lists_are(model, chain_text):
+    pa = pytest.importorskip("pyarrow")
+    lines = chain_text[:6]
+    for column in (
+        pa.array(lines),
+        pa.array(lines, pa.string_view()),
+        pa.array(lines).dictionary_encode(),
+        pa.chunked_array([lines[:2], lines[2:]]),
+        pa.array([line.split() for line in lines]),
+    ):
+        assert np.array_equal(model.score_batch(column), model.score_batch(lines))
+        assert model.evaluate(column) == model.evaluate(lines)
+        assert model.loss_and_gradients(column)[0] == model.loss_and_gradients(lines)[0]
+    assert model.score(pa.array(["w1", "w8"])) == model.score("w1 w8")
+    with pytest.raises(TypeError, match="None"):
+        model.score_batch(pa.array(["w1", None]))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lightkern.lightrnn._tokenizers import KINDS, Tokenizer
+from lightkern.lightrnn._text.tokenizers import KINDS, Tokenizer
 
 
 @pytest.mark.parametrize(

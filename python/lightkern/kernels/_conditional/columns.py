@@ -5,12 +5,16 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtri
 
-from lightkern._arrays import FloatArray
-from lightkern._interrupts import SORT_COST, interruptibly
+from lightkern._arrays import Doubles
 from lightkern._native import core
+from lightkern._resources import unique
+from lightkern.kernels._samples.ties import DOUBLE_EPSILON, merge_ties
 
 _MOST_DISCRETE_LEVELS = 8
-_ATOM_SHARE = 0.2
+_ATOM_SHARE = 0.2  # a value that this share of the rows have is an atom
+# A value has few roundings, so ties that matter come with exact repeats. Elsewhere they are mere chance.
+_MOST_DISTINCT_SHARE_FOR_TIES = 0.9
+_NORMAL_QUARTILE_RANGE = 1.349
 # Values correlate with their normal scores at 0.98 if uniform, 0.90 if exponential, 0.76 if log-normal.
 _WELL_SPREAD_CORRELATION = 0.95
 # In robust standard deviations. It keeps fourth powers finite.
@@ -19,33 +23,31 @@ _KNOT_SAMPLE = 4000
 
 
 class Column:
-    """A column within one stratum. A search for causes builds it once, for all its tests."""
+    """A column within one block. A search for causes builds it once, for all its tests."""
 
-    def __init__(self, values: FloatArray) -> None:
-        levels, codes, counts = interruptibly(
-            lambda: np.unique(values, return_inverse=True, return_counts=True), SORT_COST * len(values)
-        )
+    def __init__(self, values: Doubles, epsilon: float = DOUBLE_EPSILON) -> None:
+        """`epsilon` is the values' relative precision, within which they are ties."""
+        levels, codes, counts = unique(values, return_inverse=True, return_counts=True)
+        if len(levels) <= _MOST_DISTINCT_SHARE_FOR_TIES * len(values):
+            levels, merged_codes = unique(merge_ties(levels[:, None], epsilon)[:, 0], return_inverse=True)
+            codes = merged_codes[codes]
+            counts = np.bincount(codes)
         # A power of two changes no digit, and keeps differences from overflowing or vanishing.
         levels = np.ldexp(levels, 1000 - np.frexp(max(-levels[0], levels[-1]))[1])
         ends, shares = np.cumsum(counts), counts / len(values)
         self.n_levels = len(levels)
         self.is_discrete = self.n_levels <= _MOST_DISCRETE_LEVELS
         self.has_atoms = self.is_discrete or bool(shares.max() >= _ATOM_SHARE)
-        lower, median, upper = levels[np.searchsorted(ends, np.array([0.25, 0.5, 0.75]) * len(values))]
-        levels = levels - median
-        scale = (upper - lower) / 1.349
-        if self.is_discrete or scale == 0:
-            scale = np.abs(levels) @ shares or 1.0
-        with np.errstate(over="ignore"):
-            levels = np.clip(levels / scale, -_LARGEST_VALUE, _LARGEST_VALUE)
+        quartiles = levels[np.searchsorted(ends, np.array([0.25, 0.5, 0.75]) * len(values))]
+        levels = _in_quartile_units(levels, shares, quartiles, self.is_discrete)
         standardized = _unit_variance(levels, shares)
         if self.is_discrete:
             levels = standardized
         scores = _unit_variance(ndtri(ends / len(values) - shares / 2), shares)
         agreement = (standardized * scores) @ shares
 
-        self.values: FloatArray = levels[codes]
-        self.scores: FloatArray = self.values if self.is_discrete else scores[codes]
+        self.values: Doubles = levels[codes]
+        self.scores: Doubles = self.values if self.is_discrete else scores[codes]
         self.is_skewed = not self.is_discrete and agreement < _WELL_SPREAD_CORRELATION
         # Where the column sits in a function of several: as it is, unless its tails would dominate.
         self.coordinate = self.scores if self.is_skewed else standardized[codes]
@@ -64,7 +66,7 @@ class Column:
         return self._splines[n_intervals]
 
 
-def splines_of(values: FloatArray, n_intervals: int) -> core.conditional.Regressors:
+def splines_of(values: Doubles, n_intervals: int) -> core.conditional.Regressors:
     """Cubic splines of a derived variable, with knots at its quantiles."""
     sample = np.sort(values[:: len(values) // _KNOT_SAMPLE + 1])
     knots = sample[(_knot_quantiles(n_intervals) * (len(sample) - 1)).astype(int)]
@@ -72,18 +74,30 @@ def splines_of(values: FloatArray, n_intervals: int) -> core.conditional.Regress
     return _splines(np.ascontiguousarray(values), knots)
 
 
-def _knot_quantiles(n_intervals: int) -> FloatArray:
+def _knot_quantiles(n_intervals: int) -> Doubles:
     """Chebyshev points: equal shares would leave the long tails of a variable with one cubic each."""
-    quantiles: FloatArray = (1 - np.cos(np.arange(n_intervals + 1) * (np.pi / n_intervals))) / 2
+    quantiles: Doubles = (1 - np.cos(np.arange(n_intervals + 1) * (np.pi / n_intervals))) / 2
     return quantiles
 
 
-def _splines(values: FloatArray, knots: FloatArray) -> core.conditional.Regressors:
+def _splines(values: Doubles, knots: Doubles) -> core.conditional.Regressors:
     # Rounding merges knots that differ only by noise, as the fitted values of one category do.
     distinct = sorted(set(knots.round(9).tolist()))
     return core.conditional.splines(values, distinct if len(distinct) > 1 else [distinct[0], distinct[0] + 1])
 
 
-def _unit_variance(levels: FloatArray, shares: FloatArray) -> FloatArray:
-    centred: FloatArray = levels - levels @ shares
+def _in_quartile_units(levels: Doubles, shares: Doubles, quartiles: Doubles, is_discrete: bool) -> Doubles:
+    """Centre on the median, and scale by the quartiles or, where ties spoil those, by the mean deviation."""
+    lower, median, upper = quartiles
+    centred = levels - median
+    scale = (upper - lower) / _NORMAL_QUARTILE_RANGE
+    if is_discrete or scale == 0:
+        scale = np.abs(centred) @ shares or 1.0
+    with np.errstate(over="ignore"):
+        scaled: Doubles = np.clip(centred / scale, -_LARGEST_VALUE, _LARGEST_VALUE)
+    return scaled
+
+
+def _unit_variance(levels: Doubles, shares: Doubles) -> Doubles:
+    centred: Doubles = levels - levels @ shares
     return centred / (float(np.sqrt(centred**2 @ shares)) or 1.0)

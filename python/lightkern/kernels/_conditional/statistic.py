@@ -1,198 +1,224 @@
-"""RCoT and RCIT on prepared columns: features, their regression on z, and the null distribution."""
+"""RCoT and RCIT on prepared columns: remove z, look at what is left in one or more ways, and report."""
 
 from __future__ import annotations
 
-import itertools
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
-from lightkern._arrays import FloatArray
-from lightkern._interrupts import EIGEN_COST, interruptibly
-from lightkern._native import core
-from lightkern.kernels._bandwidth import resolve_gamma, subsample
-from lightkern.kernels._chi_square import ChiSquareNull
+from lightkern._arrays import Doubles
+from lightkern._warnings import warn
 from lightkern.kernels._conditional.blas import one_blas_thread
 from lightkern.kernels._conditional.columns import Column
-from lightkern.kernels._conditional.least_squares import (
-    LeastSquares,
-    linear_regressors,
-    side_by_side,
-)
-from lightkern.kernels._conditional.residuals import Prepared, Stratum, remove_z
-from lightkern.kernels._conditional.settings import Settings
-from lightkern.kernels._frequencies import FourierBasis, draw_basis
-from lightkern.kernels._result import KernelTestResult
+from lightkern.kernels._conditional.doubts import has_few_stretches, is_order_harmful
+from lightkern.kernels._conditional.features import map_to_features
+from lightkern.kernels._conditional.fitting.published import prepare_as_published
+from lightkern.kernels._conditional.fitting.residuals import Prepared, remove_z
+from lightkern.kernels._conditional.least_squares import side_by_side
+from lightkern.kernels._conditional.options import ConditionalOptions
+from lightkern.kernels._conditional.products import Pairing, ProductSum, product_sum
+from lightkern.kernels._conditional.rows.blocks import Block
+from lightkern.kernels._conditional.rows.row_maps import RowMap
+from lightkern.kernels._nulls.dependent.long_run import FEW_STRETCHES
+from lightkern.kernels._nulls.dependent.row_order import ORDER_MATTERS
+from lightkern.kernels._nulls.method import cauchy_combination
+from lightkern.kernels._nulls.result import KernelTestResult
+from lightkern.kernels._samples.arrangement import Arrangement
 
-_BANDWIDTH_ROWS = 200
-_PUBLISHED_BANDWIDTH_ROWS = 500
-_FEWEST_STRATUM_ROWS = 3
 # A search drops an edge at the first test that misses it, and residuals hide a link whose sign changes
 # with z. So the crossed test gets a second look, at a tenth of the level, unless the first leaves no doubt.
 _NO_DOUBT = 1e-4
 _SECOND_LOOK_SHARE = 0.1
+# Factors on the median rule's gamma, each with its share of the level.
+_LADDER = {1.0: 0.5, 1 / 9: 0.2, 6.0: 0.15, 36.0: 0.15}
+_WITH_WIDER = {1.0: 0.3, 1 / 36: 0.7}
+# Whitened rows show best a link from row to row. The rows as they are show one that acts through
+# earlier steps, which whitening removes, or through the clusters' levels, which it shrinks.
+_WHITENED_SHARE_IF_SERIAL = 0.85
+
+_RowView = list[RowMap | None]  # how each block's rows are mapped, if at all
 
 
 @dataclass(frozen=True)
-class _Features:
-    strata: list[FloatArray]
-    gamma: float
-    width: int
+class _Residuals:
+    """What the regression on z leaves of the features, in each block."""
+
+    blocks: list[Doubles]
+    pairing: Pairing
+    gamma: tuple[float, float]
 
 
-@one_blas_thread()
-def run_test(strata: Sequence[Stratum], settings: Settings) -> KernelTestResult:
-    """Fit each stratum apart, and test what z leaves of x and y."""
-    n_rows = sum(len(stratum.x[0].values) for stratum in strata)
-    prepared = [
-        (stratum, ready)
-        for stratum in strata
-        if len(stratum.x[0].values) >= _FEWEST_STRATUM_ROWS and (ready := _prepare(stratum, n_rows, settings))
-    ]
+def run_test(blocks: Sequence[Block], rows: Arrangement, options: ConditionalOptions) -> KernelTestResult:
+    """Test what z leaves of x and y."""
+    # As a decorator, it would stand between a warning and the user's line.
+    with one_blas_thread():
+        return _run_test(blocks, rows, options)
+
+
+def _run_test(blocks: Sequence[Block], rows: Arrangement, options: ConditionalOptions) -> KernelTestResult:
+    prepared = [ready for block in blocks if (ready := _prepare(block, rows.n_rows, options))]
     if not prepared:
-        warnings.warn(
+        warn(
             "x or y is constant or a function of z (within each stratum, if any), so no variation is left to "
-            "test; the p-value is 1",
-            stacklevel=5,
+            "test; the p-value is 1"
         )
-        return _result(0.0, None, n_rows, settings, None, None)
-    result = _test_residuals(prepared, n_rows, settings, crossed=False)
-    if settings.second_look and result.pvalue > _NO_DOUBT and result.statistic > 0:
-        second = _test_residuals(prepared, n_rows, settings, crossed=True)
+        return _empty_result(rows, options)
+
+    result, doubt = _look(prepared, rows, options, crossed=False)
+    if doubt:
+        warn(doubt)
+    if options.second_look and result.pvalue > _NO_DOUBT and result.statistic > 0:
+        second, _ = _look(prepared, rows, options, crossed=True)
         if second.pvalue / _SECOND_LOOK_SHARE < result.pvalue:
             return replace(second, pvalue=second.pvalue / _SECOND_LOOK_SHARE)
     return result
 
 
-def _test_residuals(
-    prepared: Sequence[tuple[Stratum, Prepared]], n_rows: int, settings: Settings, *, crossed: bool
-) -> KernelTestResult:
-    """Add up the strata's cross-covariances of the features' residuals.
+def _prepare(block: Block, n_held_rows: int, options: ConditionalOptions) -> Prepared | None:
+    if options.published:
+        return prepare_as_published(block, n_held_rows, options)
+    ready = remove_z(block, n_held_rows, options)
+    if ready is None or options.method == "rcot":
+        return ready
+    # However many columns z has, together they weigh as much as one of y's.
+    return replace(ready, y=side_by_side(ready.y, _coordinates(block.z) / math.sqrt(len(block.z))))
 
-    `crossed` pairs x's own values with y's residuals, and the other way round. That sees y = g(x) + noise
-    where g's slope changes sign along z. One factor is still a residual, so little misfit is shared.
+
+def _look(
+    prepared: Sequence[Prepared], rows: Arrangement, options: ConditionalOptions, *, crossed: bool
+) -> tuple[KernelTestResult, str | None]:
+    """Join the tests at each bandwidth, on plain and on whitened rows. Also return any warning."""
+    results: list[KernelTestResult] = []
+    shares, doubt = [], None
+    for factor, share in _bandwidths(prepared, rows, options).items():
+        residuals = _feature_residuals(prepared, options, factor, crossed)
+        if not (results or crossed):
+            doubt = _doubt(prepared, residuals, rows, options)
+        for view, row_share in _row_views(prepared, options):
+            products = _sum_products(prepared, residuals, rows, options, view)
+            results.append(_result(products, residuals, rows, options))
+            shares.append(share * row_share)
+    if len(results) == 1:
+        return results[0], doubt
+    pvalues = np.array([each.pvalue for each in results])
+    # The best of several is biased upwards, so the effect sizes are always those of the first.
+    first, clearest = results[0], results[int(pvalues.argmin())]
+    reported = clearest if options.gamma == "auto" else first
+    joined = replace(
+        reported,
+        pvalue=cauchy_combination(pvalues, shares),
+        unbiased=first.unbiased,
+        unbiased_normalized=first.unbiased_normalized,
+    )
+    return joined, doubt
+
+
+def _row_views(prepared: Sequence[Prepared], options: ConditionalOptions) -> list[tuple[_RowView, float]]:
+    """Return the rows as they are, and each whitening that some block has, with their shares of the level."""
+    plain: _RowView = [None] * len(prepared)
+    of_fits = [ready.regression.whitening for ready in prepared]
+    stronger = [ready.stronger_whitening for ready in prepared]
+    if options.serial and any(of_fits):
+        return [(plain, 1 - _WHITENED_SHARE_IF_SERIAL), (of_fits, _WHITENED_SHARE_IF_SERIAL)]
+    views = [plain, *(view for view in (of_fits, stronger) if any(view))]
+    return [(view, 1 / len(views)) for view in views]
+
+
+def _bandwidths(
+    prepared: Sequence[Prepared], rows: Arrangement, options: ConditionalOptions
+) -> dict[float, float]:
+    """Dependent rows and small strata hold little evidence, and a wide kernel needs less to see a trend."""
+    if options.gamma == "auto":
+        return _LADDER
+    is_pooled = any(ready.block.rows.strata is not None for ready in prepared)
+    is_scarce = options.serial or rows.clusters is not None or is_pooled
+    return _WITH_WIDER if is_scarce and options.gamma == "median" and not options.published else {1.0: 1.0}
+
+
+def _feature_residuals(
+    prepared: Sequence[Prepared], options: ConditionalOptions, gamma_factor: float, crossed: bool
+) -> _Residuals:
+    """`crossed` pairs x's own values with y's residuals, and the other way round.
+
+    That sees y = g(x) + noise where g's slope changes sign along z. One factor is still a residual, so
+    little misfit is shared.
     """
-    left = [_features([ready.x for _, ready in prepared], settings)]
-    right = [_features([ready.y for _, ready in prepared], settings)]
+    left, right = [[ready.x for ready in prepared]], [[ready.y for ready in prepared]]
     if crossed:
-        left.append(_features([_coordinates(stratum.x) for stratum, _ in prepared], settings))
-        right.insert(0, _features([_coordinates(stratum.y) for stratum, _ in prepared], settings))
-    edges = itertools.accumulate((side.width for side in left + right), initial=0)
-    spans = [range(*ends) for ends in itertools.pairwise(edges)]
-    pairs = [
-        pair for both in zip(spans, spans[len(left) :], strict=False) for pair in itertools.product(*both)
-    ]
-    sums = np.zeros((len(pairs), len(pairs) + 1))
-    for (_, ready), *features in zip(prepared, *(side.strata for side in left + right), strict=True):
+        left.append([_coordinates(ready.block.x) for ready in prepared])
+        right.insert(0, [_coordinates(ready.block.y) for ready in prepared])
+    x, y = ([map_to_features(inputs, options, gamma_factor) for inputs in side] for side in (left, right))
+    blocks = []
+    for ready, *features in zip(prepared, *(each.blocks for each in x + y), strict=True):
         residuals = side_by_side(*features)
         residuals -= ready.regression.fit(residuals)
-        # Under the null the sum of the products has variance Σ (1 − h)σ²τ², yet their squares average
-        # (1 − h)²σ²τ². So products are divided by √(1 − h), and that factor comes back as the target.
-        scale = np.ones(len(residuals)) if settings.published else ready.regression.residual_scale()
-        residuals[:, : spans[len(left)].start] /= scale[:, None]
-        products = core.conditional.products(residuals, pairs)
-        sums += core.conditional.normal_equations([products], scale[:, None], 0, settings.n_threads)
-    weights = interruptibly(lambda: np.linalg.eigvalsh(sums[:, :-1], UPLO="U"), EIGEN_COST * len(pairs) ** 3)
-    weights /= n_rows**2
-    statistic = float(np.square(sums[:, -1] / n_rows).sum())
-    null = ChiSquareNull(weights[weights > 1e-12 * weights[-1]]) if weights[-1] > 0 else None
-    x, y = left[0], right[-1]
-    return _result(statistic, null, n_rows, settings, (x.gamma, y.gamma), (x.width, y.width))
+        blocks.append(residuals)
+    pairing = Pairing([(first.width, second.width) for first, second in zip(x, y, strict=True)])
+    return _Residuals(blocks, pairing, (x[0].gamma, y[-1].gamma))
+
+
+def _sum_products(
+    prepared: Sequence[Prepared],
+    residuals: _Residuals,
+    rows: Arrangement,
+    options: ConditionalOptions,
+    view: _RowView,
+) -> ProductSum:
+    products = product_sum(residuals.pairing, rows, options)
+    for ready, values, row_map in zip(prepared, residuals.blocks, view, strict=True):
+        if row_map is not None:
+            values = row_map.of_values(values, options.n_threads)
+        elif ready.regression.whitening is not None:
+            # A fit on whitened rows centres those, and not the rows as they are.
+            values = values - values.mean(axis=0)
+        products.add(ready, values)
+    return products
+
+
+def _doubt(
+    prepared: Sequence[Prepared], residuals: _Residuals, rows: Arrangement, options: ConditionalOptions
+) -> str | None:
+    n_left = residuals.pairing.n_left
+    if options.serial:
+        return FEW_STRETCHES if has_few_stretches(prepared, residuals.blocks, n_left, rows) else None
+    checks_order = options.serial is None and rows.clusters is None
+    return ORDER_MATTERS if checks_order and is_order_harmful(prepared, residuals.blocks, n_left) else None
 
 
 def _result(
-    statistic: float,
-    null: ChiSquareNull | None,
-    n_rows: int,
-    settings: Settings,
-    gamma: tuple[float, float] | None,
-    n_components: tuple[int, int] | None,
+    products: ProductSum, residuals: _Residuals, rows: Arrangement, options: ConditionalOptions
 ) -> KernelTestResult:
+    value, norm, null, n_pairs = products.value, products.norm, products.null(), rows.n_rows**2
+    excess = 0.0 if null is None else value - null.mean
+    return replace(
+        _empty_result(rows, options),
+        statistic=value / n_pairs,
+        pvalue=1.0 if null is None else null.tail(value),
+        null=products.null_name,
+        gamma=residuals.gamma,
+        n_components=(residuals.pairing.widths[0][0], residuals.pairing.widths[-1][1]),
+        unbiased=excess / n_pairs,
+        unbiased_normalized=excess / norm if norm > 0 else 0.0,
+        _null=None if null is None else null.scaled(1 / n_pairs),
+    )
+
+
+def _empty_result(rows: Arrangement, options: ConditionalOptions) -> KernelTestResult:
     return KernelTestResult(
-        statistic,
-        1.0 if null is None else null.tail(statistic),
-        n_samples=n_rows,
-        method=settings.method,
+        0.0,
+        1.0,
+        n_samples=rows.n_rows,
+        method=options.method,
         null="asymptotic",
         kernel="gaussian",
-        gamma=gamma,
-        n_components=n_components,
-        _null=null,
+        gamma=None,
+        n_components=None,
+        unbiased=0.0,
+        unbiased_normalized=0.0,
     )
 
 
-def _coordinates(columns: Sequence[Column]) -> FloatArray:
+def _coordinates(columns: Sequence[Column]) -> Doubles:
     return side_by_side(*(column.coordinate for column in columns))
-
-
-def _prepare(stratum: Stratum, n_all_rows: int, settings: Settings) -> Prepared | None:
-    n_rows = len(stratum.x[0].values)
-    regression = LeastSquares(n_rows, settings.ridge, settings.n_threads, n_all_rows - n_rows)
-    if settings.published:
-        return _prepare_as_published(stratum, regression, settings)
-    ready = remove_z(stratum, regression, settings.z_components, settings.seed)
-    if ready is None or settings.method == "rcot":
-        return ready
-    # However many columns z has, together they weigh as much as one of y's.
-    z = _coordinates(stratum.z) / math.sqrt(len(stratum.z))
-    return Prepared(ready.x, side_by_side(ready.y, z), ready.regression)
-
-
-def _prepare_as_published(stratum: Stratum, regression: LeastSquares, settings: Settings) -> Prepared | None:
-    x, y, z = (
-        _standardized(side_by_side(*(column.values for column in columns)))
-        for columns in (stratum.x, stratum.y, stratum.z)
-    )
-    if not (x.any() and y.any()):
-        return None
-    rng = np.random.default_rng([settings.seed, 1])
-    gamma = resolve_gamma("median", subsample(z, rng, _PUBLISHED_BANDWIDTH_ROWS), "gaussian", rng)
-    basis = _published_basis(z.shape[1], settings.z_components or 100, gamma, rng)
-    regression.add([linear_regressors(z[:, :0]), core.conditional.fourier(z, basis.native())])
-    return Prepared(x, side_by_side(y, z) if settings.method == "rcit" else y, regression)
-
-
-def _features(strata: Sequence[FloatArray], settings: Settings) -> _Features:
-    """Map all strata alike. x and y start from one seed, so swapping them changes nothing."""
-    rng = np.random.default_rng(settings.seed)
-    values = np.ascontiguousarray(np.concatenate(strata))
-    n_inputs = values.shape[1]
-    sample_size = _PUBLISHED_BANDWIDTH_ROWS if settings.published else _BANDWIDTH_ROWS
-    gamma = resolve_gamma(settings.gamma, subsample(values, rng, sample_size), "gaussian", rng)
-    if settings.published:
-        basis = _published_basis(n_inputs, settings.n_features(n_inputs), gamma, rng)
-    else:
-        basis = _even_basis(n_inputs, settings.n_features(n_inputs), gamma, rng)
-    features = basis.transform(values, settings.n_threads)
-    if settings.published:
-        features = _standardized(features)
-    return _Features(
-        np.split(features, np.cumsum([len(part) for part in strata[:-1]], dtype=int)),
-        gamma,
-        basis.n_components,
-    )
-
-
-def _even_basis(n_inputs: int, n_components: int, gamma: float, rng: np.random.Generator) -> FourierBasis:
-    """So few frequencies must be spread evenly, or the power would hang on the seed."""
-    if n_inputs > 1 or n_components % 2:
-        return draw_basis(n_inputs, n_components, gamma=gamma, rng=rng, sampling="orthogonal")
-    count = n_components // 2
-    frequencies = math.sqrt(2 * gamma) * ndtri(0.5 + (np.arange(count) + 0.5) / n_components)
-    return FourierBasis(frequencies[None, :], np.zeros(count), np.zeros(1), np.ones(1), n_components)
-
-
-def _published_basis(
-    n_inputs: int, n_components: int, gamma: float, rng: np.random.Generator
-) -> FourierBasis:
-    return draw_basis(n_inputs, n_components, gamma=gamma, rng=rng, feature_map="cos_bias", sampling="iid")
-
-
-def _standardized(values: FloatArray) -> FloatArray:
-    spread = values.std(axis=0)
-    scaled: FloatArray = (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1.0)
-    return scaled

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "common/matrix.hpp"
+#include "kernels/features/feature_map.hpp"
+
+namespace lightkern {
+
+// Some columns of a design matrix. They are read a block of rows at a time, so they need not be stored.
+class Regressors {
+ public:
+  virtual ~Regressors() = default;
+  virtual Index n_rows() const = 0;
+  virtual Index width() const = 0;
+  // Writes the rows from `first_row` on, as many as `out` has.
+  virtual void fill(Index first_row, MatrixView<double> out) const = 0;
+};
+
+// Cubic B-splines of one variable. The knots increase strictly, and span the values.
+class SplineRegressors final : public Regressors {
+ public:
+  SplineRegressors(const Eigen::Ref<const Vector<double>>& values, const std::vector<double>& knots);
+  Index n_rows() const override { return shares_.size(); }
+  Index width() const override { return static_cast<Index>(pieces_.size()) + 3; }
+  void fill(Index first_row, MatrixView<double> out) const override;
+
+ private:
+  // The four splines that live between two knots, as cubics in the share of the way between them.
+  std::vector<std::array<Eigen::Array4d, 4>> pieces_;
+  // Where each row lies. A design is filled several times, so this is worked out once.
+  Vector<std::int32_t> intervals_;
+  Vector<double> shares_;
+};
+
+// Products of chosen pairs of columns. A column of ones gives the intercept and linear terms.
+class ProductRegressors final : public Regressors {
+ public:
+  ProductRegressors(Matrix<double> values, std::vector<std::pair<Index, Index>> pairs);
+  Index n_rows() const override { return values_.rows(); }
+  Index width() const override { return static_cast<Index>(pairs_.size()); }
+  void fill(Index first_row, MatrixView<double> out) const override;
+
+ private:
+  Matrix<double> values_;
+  std::vector<std::pair<Index, Index>> pairs_;
+};
+
+// Random Fourier features of all the columns.
+class FourierRegressors final : public Regressors {
+ public:
+  FourierRegressors(Matrix<double> values, const FourierBasis& basis);
+  Index n_rows() const override { return values_.rows(); }
+  Index width() const override { return map_.n_components(); }
+  void fill(Index first_row, MatrixView<double> out) const override;
+
+ private:
+  Matrix<double> values_;
+  FeatureMap<double> map_;
+};
+
+// Regressors side by side.
+class Design {
+ public:
+  explicit Design(std::vector<std::shared_ptr<Regressors>> parts);
+  Index n_rows() const { return parts_.front()->n_rows(); }
+  Index width() const { return width_; }
+  void fill(Index first_row, MatrixView<double> out) const;
+
+ private:
+  std::vector<std::shared_ptr<Regressors>> parts_;
+  Index width_ = 0;
+};
+
+// Writes all the rows of a design.
+void evaluate(const Design& design, MatrixView<double> out, int n_threads);
+
+// A design computed once, for when it is small and will be read several times.
+class StoredRegressors final : public Regressors {
+ public:
+  StoredRegressors(const Design& design, int n_threads);
+  explicit StoredRegressors(Matrix<double> values) : values_(std::move(values)) {}
+  Index n_rows() const override { return values_.rows(); }
+  Index width() const override { return values_.cols(); }
+  void fill(Index first_row, MatrixView<double> out) const override;
+
+ private:
+  Matrix<double> values_;
+};
+
+}  // namespace lightkern

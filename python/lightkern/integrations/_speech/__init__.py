@@ -1,0 +1,1 @@
+"""What `ctc.build_decoder` is made of."""

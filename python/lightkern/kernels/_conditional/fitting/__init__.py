@@ -1,0 +1,1 @@
+"""Removing z from x and y."""

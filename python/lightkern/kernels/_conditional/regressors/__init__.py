@@ -1,0 +1,1 @@
+"""Choosing the functions of z to regress on."""

@@ -1,0 +1,1 @@
+"""Watching a stream against a reference. The entry point is `monitor.DriftMonitor`."""

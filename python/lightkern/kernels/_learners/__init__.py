@@ -1,0 +1,1 @@
+"""The transformer, ridge, the SVM, the adaptive learners, and decorrelation."""

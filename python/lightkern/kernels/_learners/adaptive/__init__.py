@@ -1,0 +1,1 @@
+"""The learners whose frequencies adapt to a raw table."""

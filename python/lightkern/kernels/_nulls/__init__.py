@@ -1,0 +1,1 @@
+"""Null distributions, the choice among them, and a test's result."""

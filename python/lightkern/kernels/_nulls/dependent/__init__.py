@@ -1,0 +1,1 @@
+"""The nulls for rows that are not independent: series, clusters and pairs."""

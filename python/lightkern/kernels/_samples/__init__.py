@@ -1,0 +1,1 @@
+"""A user's data as numbers and labels: pairing, strata and scaling."""

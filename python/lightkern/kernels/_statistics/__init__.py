@@ -1,0 +1,1 @@
+"""HSIC and MMD: the tests, the accumulators, and the screening of many columns."""

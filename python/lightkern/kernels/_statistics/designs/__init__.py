@@ -1,0 +1,1 @@
+"""Tests for rows that depend on each other: series, clusters and pairs, and the check of row order."""

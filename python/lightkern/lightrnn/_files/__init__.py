@@ -1,0 +1,1 @@
+"""The model file, and the container that it shares with a checkpoint."""

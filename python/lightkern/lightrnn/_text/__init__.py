@@ -1,0 +1,1 @@
+"""Text as word ids: sources, tokenizers, the vocabulary and the corpus."""

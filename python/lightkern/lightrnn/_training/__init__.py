@@ -1,0 +1,1 @@
+"""Training. `fitting` sets a run up, and `loop` drives it."""

@@ -1,0 +1,176 @@
+"""The recipe that the user's arguments become for one corpus, with each "auto" filled in.
+
+The rules for batches, epochs and rates are in cpp/lightrnn/training/recipe.cpp, as C fine-tunes by them too.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lightkern._native import core
+from lightkern._resources import require_memory
+from lightkern.lightrnn._arguments import Arguments, Auto
+from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._weights import Network, Shape
+
+_T = TypeVar("_T")
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    """What the native trainer does in each step. `n_steps` counts symbols, not words."""
+
+    n_lanes: int
+    n_steps: int
+    segment_length: int
+    input_dropout: float
+    hidden_dropout: float
+    recurrent_dropout: float
+    weight_decay: float
+    max_gradient_norm: float
+    beta2: float
+    word_bias_rate: float
+    average_rate: float
+    seed: int
+    widest_rotated: int = 0  # the first checkpoints lack it, and go on with plain AdamW
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """Every choice of one run. A checkpoint stores it, so later defaults cannot change a resumed run."""
+
+    shape: Shape
+    step: Step
+    steps_per_epoch: int
+    epochs: int
+    stops_early: bool
+    learning_rate: float
+    allocation: str
+    reallocations: int
+    bptt: int | None = None  # only for the record, and the first checkpoints lack it
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Recipe:
+        parts: dict[str, Any] = {"shape": Shape(**fields["shape"]), "step": Step(**fields["step"])}
+        return cls(**fields | parts)
+
+    def as_arguments(self) -> dict[str, Any]:
+        """What each of LightRNN's arguments came to."""
+        return {
+            "hidden_size": self.shape.hidden_size,
+            "embedding_size": self.shape.embedding_size,
+            "tied": self.shape.tied,
+            "word_bias": self.shape.word_bias,
+            "dedicated_words": self.shape.n_dedicated,
+            "epochs": self.epochs,
+            "batch_size": self.step.n_lanes,
+            "dropout": self.step.hidden_dropout,
+            "learning_rate": self.learning_rate,
+            "weight_decay": self.step.weight_decay,
+            "allocation": self.allocation,
+            "reallocations": self.reallocations,
+            "bptt": self.bptt,
+        }
+
+
+def _given(value: _T | Auto, default: _T) -> _T:
+    return default if value == "auto" else value
+
+
+def _by_size(n_tokens: int, *values: float) -> float:
+    """Interpolate between the values for 10⁴, 10⁵, 10⁶ and 10⁷ tokens."""
+    return float(np.interp(math.log10(n_tokens), [4, 5, 6, 7], values))
+
+
+def _round_width(width: float) -> int:
+    """The nearest multiple of 16, which fills the processor's vectors."""
+    return 16 * round(width / 16)
+
+
+def choose_shape(arguments: Arguments, n_words: int, n_tokens: int) -> Shape:
+    """Size a new network for a corpus."""
+    hidden = _given(arguments.hidden_size, _round_width(_by_size(n_tokens, 128, 176, 272, 352)))
+    narrow = _round_width(_by_size(n_tokens, 64, 96, 128, 128))
+    embedding = _given(arguments.embedding_size, narrow if arguments.hidden_size == "auto" else hidden)
+    # Each dedicated word lowers perplexity, but costs a vector and a logit at every word.
+    usual_dedicated = round(min(20 * math.sqrt(n_words), 4096, n_words / 3))
+    n_dedicated = min(_given(arguments.dedicated_words, usual_dedicated), n_words)
+    n_shared = n_words - n_dedicated
+    n_columns = max(1, math.ceil(math.sqrt(n_shared)))
+    return Shape(
+        n_words=n_words,
+        n_rows=n_dedicated + math.ceil(n_shared / n_columns),
+        n_columns=n_columns,
+        n_dedicated=n_dedicated,
+        embedding_size=embedding,
+        hidden_size=hidden,
+        n_layers=arguments.num_layers,
+        # Without a projection between them, tied vectors and the LSTM's output pull at each other's scale.
+        tied=_given(arguments.tied, embedding != hidden),
+        # A bias for each word must stay a small part of the model, whose size is to grow as √V.
+        word_bias=_given(arguments.word_bias, n_dedicated > 0 and n_words <= n_dedicated * embedding / 2),
+    )
+
+
+def measure_text(text: TokenStream, shape: Shape, start: Network | None = None) -> core.lightrnn.TextSize:
+    """The text's size under the table of `start`, or of a new one that dedicates the commonest words."""
+    if start:
+        return core.lightrnn.measure_text(text.ids, start.native)
+    n_tokens, n_dedicated = len(text.ids), int(text.counts[text.commonest(shape.n_dedicated)].sum())
+    return core.lightrnn.TextSize(n_tokens, n_symbols=2 * n_tokens - n_dedicated)
+
+
+def choose_recipe(
+    arguments: Arguments,
+    shape: Shape,
+    size: core.lightrnn.TextSize,
+    *,
+    fine_tuning: bool = False,
+    validated: bool = False,
+    epochs_in_time: float | None = None,
+) -> Recipe:
+    """Fill in each "auto" for a text of this size. With no time limit, `epochs_in_time` is None."""
+    chosen = core.lightrnn.Recipe(shape, arguments, size, fine_tuning, validated, epochs_in_time)
+    allocation = _given(arguments.allocation, "context")
+    usual_rounds = min(3 if allocation == "random" else 1, chosen.epochs // 2)
+    return Recipe(
+        shape=shape,
+        step=Step(
+            n_lanes=chosen.n_lanes,
+            n_steps=chosen.n_steps,
+            segment_length=chosen.segment_length,
+            input_dropout=chosen.dropout,
+            hidden_dropout=chosen.dropout,
+            recurrent_dropout=chosen.dropout,
+            weight_decay=chosen.weight_decay,
+            max_gradient_norm=chosen.max_gradient_norm,
+            beta2=chosen.beta2,
+            word_bias_rate=chosen.word_bias_rate,
+            average_rate=chosen.average_rate,
+            seed=int(np.random.SeedSequence(arguments.random_state).generate_state(1)[0]),
+            widest_rotated=chosen.widest_rotated,
+        ),
+        steps_per_epoch=chosen.steps_per_epoch,
+        epochs=chosen.epochs,
+        stops_early=arguments.epochs == "auto",
+        learning_rate=chosen.learning_rate,
+        allocation=allocation,
+        reallocations=0 if fine_tuning else _given(arguments.reallocations, usual_rounds),
+        bptt=chosen.bptt,
+    )
+
+
+def require_room(recipe: Recipe, n_threads: int) -> None:
+    """Refuse a run whose weights, optimiser state and activations cannot fit."""
+    shape, step = recipe.shape, recipe.step
+    activations = step.n_lanes * step.n_steps * shape.hidden_size * (7 * shape.n_layers + 10)
+    # An eigenbasis is packed for products too, and needs scratch space to turn.
+    eigenbases = 5 * core.lightrnn.eigenbases_size(shape, step.widest_rotated)
+    n_floats = (11 + min(n_threads, step.n_lanes)) * shape.n_parameters + activations + eigenbases
+    require_memory(
+        4 * n_floats, "training this model", "lower hidden_size, dedicated_words, batch_size or bptt"
+    )
