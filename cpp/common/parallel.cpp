@@ -64,7 +64,8 @@ class Pool {
  public:
   void run(Job& job) {
     std::unique_lock lock(mutex_);
-    grow(job.max_helpers);
+    n_wanted_ += job.max_helpers;
+    grow(n_wanted_);
     open_jobs_.push_back(&job);
     has_open_job_ = true;
     lock.unlock();
@@ -84,6 +85,7 @@ class Pool {
       if (job.cancellation != nullptr) job.cancellation->requested();
       lock.lock();
     }
+    n_wanted_ -= job.max_helpers;
   }
 
  private:
@@ -122,6 +124,7 @@ class Pool {
   std::vector<Job*> open_jobs_;
   std::atomic<bool> has_open_job_{false};
   int n_helpers_ = 0;
+  int n_wanted_ = 0;  // by all running jobs, so that callers side by side each get their threads
 };
 
 // Never destroyed, as its threads outlive static destructors. A forked child has none of those

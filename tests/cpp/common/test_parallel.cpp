@@ -48,3 +48,23 @@ TEST_CASE("cancellation stops a worker while the caller waits for it") {
   };
   CHECK_THROWS_AS(parallel_for(2, 2, body), Cancelled);
 }
+
+TEST_CASE("callers side by side each get the threads that they ask for") {
+  constexpr int kCallers = 4, kThreadsEach = 12, kAll = kCallers * kThreadsEach;
+  std::atomic<int> n_arrived{0}, n_that_met_all{0};
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  const auto wait_for_all = [&](std::ptrdiff_t, int) {
+    ++n_arrived;
+    while (n_arrived < kAll && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    if (n_arrived == kAll && std::chrono::steady_clock::now() < deadline) ++n_that_met_all;
+  };
+  std::vector<std::thread> callers;
+  callers.reserve(kCallers);
+  for (int caller = 0; caller < kCallers; ++caller) {
+    callers.emplace_back([&] { parallel_for(kThreadsEach, kThreadsEach, wait_for_all); });
+  }
+  for (auto& caller : callers) caller.join();
+  CHECK(n_that_met_all == kAll);
+}
