@@ -93,6 +93,10 @@ class Network:
     def __post_init__(self) -> None:
         self.table.flags.writeable = self.weights.flags.writeable = False
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For the way to a worker, without the native model."""
+        return Network, (self.shape, self.table, self.weights)
+
     @classmethod
     def from_named(cls, shape: Shape, table: NDArray[np.int32], weights: Mapping[str, ArrayLike]) -> Network:
         """Check and copy arrays that come from a user or a file."""

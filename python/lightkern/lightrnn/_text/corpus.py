@@ -7,7 +7,8 @@ import dataclasses
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from lightkern._text import FilePath, display_name, read_line_batches
 from lightkern.lightrnn._text.advice import warn_if_unspaced
 from lightkern.lightrnn._text.sources import Corpus, Reader, describe
 from lightkern.lightrnn._text.tokenizers import is_collection, python_items
+from lightkern.lightrnn._text.training_text import HEAD_TOKENS, Summary
 from lightkern.lightrnn._text.vocabulary import (
     N_MARKS,
     UNKNOWN_ID,
@@ -45,6 +47,14 @@ class TokenStream:
     replaced_order: NDArray[np.int32] | None = None
 
     @property
+    def n_tokens(self) -> int:
+        return len(self.ids)
+
+    @property
+    def head(self) -> NDArray[np.int32]:
+        return self.ids[:HEAD_TOKENS]
+
+    @property
     def n_words(self) -> int:
         """How many tokens are not end marks."""
         return int(self.counts[UNKNOWN_ID:].sum())
@@ -59,9 +69,9 @@ class TokenStream:
         assert self.replaced_order is not None
         return core.runtime.SpelledCorpus(self.ids[:max_tokens], self.replaced, self.replaced_order)
 
-    def commonest(self, n: int) -> NDArray[np.intp]:
-        """The ids of the `n` commonest words, commonest first."""
-        return np.argsort(-self.counts, kind="stable")[:n]
+    def total(self, summarise: Callable[..., Summary], *arguments: Any, n_threads: int) -> Summary:
+        """As in `TrainingText`, with one shard."""
+        return summarise(self.ids, *arguments, n_threads=n_threads)
 
 
 def read_training_corpus(

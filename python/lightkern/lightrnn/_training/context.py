@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 from lightkern._assignment import assign_factored, linear_sum_assignment
 from lightkern._native import core
 from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._text.training_text import commonest
 
 Floats = NDArray[np.float32]
 Places = NDArray[np.intp]
@@ -49,7 +50,7 @@ def _embed(text: TokenStream, words: Sequence[str], shared: Places, rng: np.rand
     first, second, count = core.lightrnn.count_neighbours(text.ids).T
     n_words = len(text.counts)
     pairs = sparse.csr_array((count.astype(np.float32), (first, second)), shape=(n_words, n_words))
-    neighbours = text.commonest(_MAX_NEIGHBOURS)
+    neighbours = commonest(text.counts, _MAX_NEIGHBOURS)
     sides = [
         _unit_rows(_leading_singular_coordinates(_positive_pmi(side[shared][:, neighbours]), rng))
         for side in (pairs.T.tocsr(), pairs)

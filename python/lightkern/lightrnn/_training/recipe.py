@@ -15,6 +15,7 @@ from lightkern._native import core
 from lightkern._resources import require_memory
 from lightkern.lightrnn._arguments import Arguments, Auto
 from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._text.training_text import commonest
 from lightkern.lightrnn._weights import Network, Shape
 
 _T = TypeVar("_T")
@@ -120,7 +121,7 @@ def measure_text(text: TokenStream, shape: Shape, start: Network | None = None) 
     """The text's size under the table of `start`, or of a new one that dedicates the commonest words."""
     if start:
         return core.lightrnn.measure_text(text.ids, start.native)
-    n_tokens, n_dedicated = len(text.ids), int(text.counts[text.commonest(shape.n_dedicated)].sum())
+    n_tokens, n_dedicated = len(text.ids), int(text.counts[commonest(text.counts, shape.n_dedicated)].sum())
     return core.lightrnn.TextSize(n_tokens, n_symbols=2 * n_tokens - n_dedicated)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from lightkern._blas import start_scipy_blas
 from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._text.training_text import commonest
 from lightkern.lightrnn._weights import EMPTY, Network, Shape
 
 
@@ -23,7 +24,7 @@ def new_network(
 ) -> Network:
     """Place the words, and draw the weights."""
     rng = np.random.default_rng(seed)
-    dedicated, shared = np.split(text.commonest(shape.n_words), [shape.n_dedicated])
+    dedicated, shared = np.split(commonest(text.counts, shape.n_words), [shape.n_dedicated])
     n_shared_rows = shape.n_rows - shape.n_dedicated
     if allocation == "context" and n_shared_rows > 1:
         start_scipy_blas()  # before the import that would load it unchecked
