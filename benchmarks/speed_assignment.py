@@ -20,7 +20,7 @@ from lightkern._assignment import assign_factored
 from lightkern.lightrnn._model import trained_of
 from lightkern.lightrnn._text.corpus import read_corpus
 from lightkern.lightrnn._text.sources import Reader
-from lightkern.lightrnn._training.allocation import placement_losses
+from lightkern.lightrnn._training.placing.reallocation import placement_losses
 
 SCIPY_SECONDS = 30  # for a whole table, which may take it many minutes
 # Features, row vectors and column vectors, whose products are the losses.

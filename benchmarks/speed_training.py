@@ -9,9 +9,9 @@ import torch
 from harness import THREADS, race, report
 from lightkern.lightrnn._arguments import Arguments
 from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._training.placing.start import new_network
 from lightkern.lightrnn._training.recipe import choose_recipe, choose_shape, measure_text
 from lightkern.lightrnn._training.run_state import RunState
-from lightkern.lightrnn._training.start import new_network
 from torch_lightrnn import TorchLightRNN
 from torch_lstm import WordLSTM, train_step
 
@@ -32,7 +32,7 @@ def new_run(text: TokenStream, hidden_size: int, n_threads: int) -> RunState:
     shape = choose_shape(settings, len(text.counts), len(text.ids))
     recipe = choose_recipe(settings, shape, measure_text(text, shape))
     recipe = dataclasses.replace(recipe, step=dataclasses.replace(recipe.step, widest_rotated=0))
-    return RunState.begin(recipe, new_network(shape, "random", text, [], 0, n_threads), text, n_threads)
+    return RunState.begin(recipe, new_network(shape, "random", text, None, 0, n_threads), text, n_threads)
 
 
 def our_steps(run: RunState, n_steps: int) -> Callable[[], object]:

@@ -15,9 +15,10 @@ import lightkern as lk
 from lightkern.cli import main
 from lightkern.lightrnn._arguments import Arguments
 from lightkern.lightrnn._text.corpus import TokenStream
-from lightkern.lightrnn._training.allocation import reallocate
+from lightkern.lightrnn._text.vocabulary import Vocabulary
+from lightkern.lightrnn._training.placing.reallocation import reallocate
+from lightkern.lightrnn._training.placing.start import new_network
 from lightkern.lightrnn._training.recipe import choose_shape
-from lightkern.lightrnn._training.start import new_network
 
 TEXT = [" ".join(f"w{word}" for word in row) for row in np.random.default_rng(0).integers(0, 99, (9000, 9))]
 LONG_SENTENCE = " ".join(TEXT)
@@ -69,7 +70,9 @@ def large_stream():
 
 def start(stream, allocation):
     shape = choose_shape(Arguments(hidden_size=32), len(stream.counts), len(stream.ids))
-    return new_network(shape, allocation, stream, list(map(str, range(shape.n_words))), 0, 2)
+    return new_network(
+        shape, allocation, stream, Vocabulary.of(["</s>", "<unk>", *map(str, range(2, shape.n_words))]), 0, 2
+    )
 
 
 def test_ctrl_c_stops_the_context_start(large_stream, interrupt):

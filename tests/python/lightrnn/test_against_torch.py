@@ -8,9 +8,9 @@ import pytest
 from lightkern._native import core
 from lightkern.lightrnn._arguments import Arguments
 from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._training.placing.start import new_network
 from lightkern.lightrnn._training.recipe import choose_recipe, choose_shape, measure_text
 from lightkern.lightrnn._training.run_state import RunState
-from lightkern.lightrnn._training.start import new_network
 from lightkern.lightrnn._weights import Network
 
 torch = pytest.importorskip("torch")
@@ -36,7 +36,7 @@ def random_sentences(lengths):
 
 def networks(settings, text):
     shape = choose_shape(settings, N_WORDS, len(text.ids))
-    table = new_network(shape, "random", text, [], 0, 1).table
+    table = new_network(shape, "random", text, None, 0, 1).table
     network = Network(
         shape, table, np.random.default_rng(1).normal(0, 0.3, shape.n_parameters).astype(np.float32)
     )

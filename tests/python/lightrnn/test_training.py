@@ -12,9 +12,9 @@ import lightkern as lk
 from kneser_ney import kneser_ney_perplexity
 from lightkern.lightrnn._arguments import Arguments
 from lightkern.lightrnn._text.corpus import TokenStream
-from lightkern.lightrnn._training.allocation import placement_losses
+from lightkern.lightrnn._training.placing.reallocation import placement_losses
+from lightkern.lightrnn._training.placing.start import new_network
 from lightkern.lightrnn._training.recipe import choose_shape
-from lightkern.lightrnn._training.start import new_network
 
 N_CLASSES, CLASS_SIZE = 10, 12
 PAPER = {"allocation": "random", "dedicated_words": 0, "tied": False, "word_bias": False}
@@ -116,7 +116,7 @@ def test_compact_losses_give_the_optimum_of_the_dense_ones():
     rng = np.random.default_rng(0)
     ids = rng.integers(0, 25, 400).astype(np.int32)
     text = TokenStream(ids, np.bincount(ids, minlength=25), "test")
-    start = new_network(choose_shape(Arguments(6, **PAPER), 25, len(ids)), "random", text, [], 0, 1)
+    start = new_network(choose_shape(Arguments(6, **PAPER), 25, len(ids)), "random", text, None, 0, 1)
     network = type(start)(start.shape, start.table, rng.normal(size=start.weights.size).astype(np.float32))
     twin = pytest.importorskip("torch_lightrnn").TorchLightRNN(network.named_weights(), network.table, 0)
     with torch.no_grad():

@@ -19,6 +19,7 @@ from lightkern.lightrnn._trained_model import Trained
 from lightkern.lightrnn._training.checkpoint import Checkpoint, check_checkpoint_path, text_rules_for
 from lightkern.lightrnn._training.loop import Loop
 from lightkern.lightrnn._training.options import FitOptions
+from lightkern.lightrnn._training.placing.start import new_network
 from lightkern.lightrnn._training.recipe import (
     Recipe,
     choose_recipe,
@@ -27,7 +28,6 @@ from lightkern.lightrnn._training.recipe import (
     require_room,
 )
 from lightkern.lightrnn._training.run_state import RunState
-from lightkern.lightrnn._training.start import new_network
 from lightkern.lightrnn._training.texts import Texts
 from lightkern.lightrnn._weights import Network
 
@@ -83,7 +83,7 @@ def _begin(texts: Texts, start: Network | None, options: FitOptions) -> RunState
     recipe = recipe_for(math.inf if has_time_limit else None)
     require_room(recipe, n_threads)
     network = start or new_network(
-        shape, recipe.allocation, text, texts.vocabulary.words, recipe.step.seed, n_threads
+        shape, recipe.allocation, text, texts.vocabulary, recipe.step.seed, n_threads
     )
     if has_time_limit:
         # Dropout suits the number of epochs, and only timing the network tells how many there will be.

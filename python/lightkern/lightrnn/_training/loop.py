@@ -13,9 +13,9 @@ from lightkern._native import core
 from lightkern._warnings import warn
 from lightkern.lightrnn._perplexity import finite_perplexity
 from lightkern.lightrnn._trained_model import Trained
-from lightkern.lightrnn._training.allocation import reallocate
 from lightkern.lightrnn._training.checkpoint import Checkpoint
 from lightkern.lightrnn._training.options import FitOptions
+from lightkern.lightrnn._training.placing.reallocation import reallocate
 from lightkern.lightrnn._training.progress import ProgressBar
 from lightkern.lightrnn._training.run_state import RunState, best_valid_perplexity
 from lightkern.lightrnn._training.schedule import Schedule

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from lightkern._native import core
 from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._training.placing.start import row_log_counts
 from lightkern.lightrnn._training.recipe import Recipe
-from lightkern.lightrnn._training.start import row_log_counts
 from lightkern.lightrnn._weights import Network
 
 History = list[dict[str, Any]]

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from lightkern._assignment import assign_factored
 from lightkern._blas import start_numpy_blas
 from lightkern._resources import require_memory
-from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._text.training_text import TrainingText
+from lightkern.lightrnn._training.placing.features import sum_features
 from lightkern.lightrnn._weights import EMPTY, Network
 
 Floats = NDArray[np.float32]
@@ -31,7 +32,7 @@ class PlacementLosses:
     column_vectors: Floats
 
 
-def placement_losses(network: Network, text: TokenStream, n_threads: int) -> PlacementLosses | None:
+def placement_losses(network: Network, text: TrainingText, n_threads: int) -> PlacementLosses | None:
     """Run the frozen network over the text. None if the text has no word that could move."""
     start_numpy_blas()
     shape, named = network.shape, network.named_weights()
@@ -39,15 +40,12 @@ def placement_losses(network: Network, text: TokenStream, n_threads: int) -> Pla
     require_memory(
         16 * width * shape.n_words, "reallocating", "pass reallocations=0, or lower embedding_size"
     )
-    features = np.zeros((shape.n_words, 2 * width + 1), np.float32)
-    sample = np.empty((_SAMPLE_SIZE, 2 * width), np.float32)
-    sample = sample[: network.native.sum_features(text.ids, features, sample, n_threads)]
-    if len(sample) == 0:
-        return None
-    features[:, -1] = text.counts
-
     rows, columns = np.nonzero(network.table[first_shared:] != EMPTY)
     words = network.table[first_shared + rows, columns]
+    summed = text.total(sum_features, network, words, _SAMPLE_SIZE / text.counts.sum(), n_threads=n_threads)
+    sample = summed.sample
+    if len(sample) == 0:
+        return None
     side = "input" if shape.tied else "output"
 
     def symbol_vectors(kind: str, half: slice, first: int) -> Floats:
@@ -60,7 +58,7 @@ def placement_losses(network: Network, text: TokenStream, n_threads: int) -> Pla
 
     row_vectors = symbol_vectors("row", slice(0, width), first_shared)
     column_vectors = symbol_vectors("column", slice(width, 2 * width), 0)
-    return PlacementLosses(words, rows, columns, features[words], row_vectors, column_vectors)
+    return PlacementLosses(words, rows, columns, summed.sums, row_vectors, column_vectors)
 
 
 def _loss_offsets(logits: Floats, bias: Floats, first: int, word_bias: bool) -> NDArray[np.floating]:
@@ -78,7 +76,7 @@ def _loss_offsets(logits: Floats, bias: Floats, first: int, word_bias: bool) -> 
     return offsets
 
 
-def reallocate(network: Network, text: TokenStream, n_threads: int) -> tuple[NDArray[np.int32], int]:
+def reallocate(network: Network, text: TrainingText, n_threads: int) -> tuple[NDArray[np.int32], int]:
     """The new table, and the number of words that moved."""
     table = network.table.copy()
     losses = placement_losses(network, text, n_threads)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
 from lightkern._blas import start_scipy_blas
-from lightkern.lightrnn._text.corpus import TokenStream
-from lightkern.lightrnn._text.training_text import commonest
+from lightkern.lightrnn._text.training_text import TrainingText, commonest
+from lightkern.lightrnn._text.vocabulary import Vocabulary
 from lightkern.lightrnn._weights import EMPTY, Network, Shape
 
 
@@ -20,7 +18,7 @@ def row_log_counts(table: NDArray[np.int32], counts: NDArray[np.int64]) -> NDArr
 
 
 def new_network(
-    shape: Shape, allocation: str, text: TokenStream, words: Sequence[str], seed: int, n_threads: int
+    shape: Shape, allocation: str, text: TrainingText, vocabulary: Vocabulary, seed: int, n_threads: int
 ) -> Network:
     """Place the words, and draw the weights."""
     rng = np.random.default_rng(seed)
@@ -28,9 +26,11 @@ def new_network(
     n_shared_rows = shape.n_rows - shape.n_dedicated
     if allocation == "context" and n_shared_rows > 1:
         start_scipy_blas()  # before the import that would load it unchecked
-        from lightkern.lightrnn._training.context import place_by_context
+        from lightkern.lightrnn._training.placing.context import place_by_context
 
-        rows, columns = place_by_context(text, words, shared, n_shared_rows, shape.n_columns, rng, n_threads)
+        rows, columns = place_by_context(
+            text, vocabulary, shared, n_shared_rows, shape.n_columns, rng, n_threads
+        )
     else:
         cells = rng.permutation(n_shared_rows * shape.n_columns)[: len(shared)]
         rows, columns = np.divmod(cells, shape.n_columns)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from lightkern._assignment import assign_factored, linear_sum_assignment
-from lightkern._native import core
-from lightkern.lightrnn._text.corpus import TokenStream
-from lightkern.lightrnn._text.training_text import commonest
+from lightkern.lightrnn._text.training_text import TrainingText, commonest
+from lightkern.lightrnn._text.vocabulary import Vocabulary
+from lightkern.lightrnn._training.placing.neighbours import count_neighbours
 
 Floats = NDArray[np.float32]
 Places = NDArray[np.intp]
@@ -29,8 +29,8 @@ _COLUMN_ITERATIONS = 5
 
 
 def place_by_context(
-    text: TokenStream,
-    words: Sequence[str],
+    text: TrainingText,
+    vocabulary: Vocabulary,
     shared: Places,
     n_rows: int,
     n_columns: int,
@@ -38,27 +38,29 @@ def place_by_context(
     n_threads: int,
 ) -> tuple[Places, Places]:
     """A row and a column for each of the `shared` words."""
-    vectors = _embed(text, words, shared, rng)
+    vectors = _embed(text, vocabulary, shared, rng, n_threads)
     weights = ((text.counts[shared] + 1) ** _COUNT_POWER).astype(np.float32)
     rows = _cluster_rows(vectors, weights, n_rows, n_columns, rng, n_threads)
     vectors -= _means(vectors, weights, rows, n_rows)[rows]
     return rows, _cluster_columns(vectors, weights, rows, n_columns, rng)
 
 
-def _embed(text: TokenStream, words: Sequence[str], shared: Places, rng: np.random.Generator) -> Floats:
+def _embed(
+    text: TrainingText, vocabulary: Vocabulary, shared: Places, rng: np.random.Generator, n_threads: int
+) -> Floats:
     """Unit vectors from each word's left neighbours, right neighbours and last letters."""
-    first, second, count = core.lightrnn.count_neighbours(text.ids).T
-    n_words = len(text.counts)
-    pairs = sparse.csr_array((count.astype(np.float32), (first, second)), shape=(n_words, n_words))
     neighbours = commonest(text.counts, _MAX_NEIGHBOURS)
+    counted = text.total(count_neighbours, shared, neighbours, len(text.counts), n_threads=n_threads)
     sides = [
-        _unit_rows(_leading_singular_coordinates(_positive_pmi(side[shared][:, neighbours]), rng))
-        for side in (pairs.T.tocsr(), pairs)
+        _unit_rows(_leading_singular_coordinates(_positive_pmi(side), rng))
+        for side in (counted.left, counted.right)
     ]
     vectors = np.hstack(sides)
     # A rare word's few neighbours say little, so it borrows from words that end as it does.
     trust = text.counts[shared].astype(np.float32)[:, None] / _ENDING_COUNT
-    return _unit_rows(trust * vectors + _means_by_ending(vectors, [words[word] for word in shared]))
+    return _unit_rows(
+        trust * vectors + _means_by_ending(vectors, [vocabulary.words[word] for word in shared])
+    )
 
 
 def _means_by_ending(vectors: Floats, spellings: Sequence[str]) -> Floats:
