@@ -28,7 +28,8 @@ TrainerSettings settings_of(const py::object& step, int n_threads) {
           {number("input_dropout"), number("hidden_dropout"), number("recurrent_dropout")},
           optimiser,
           step.attr("seed").cast<std::uint64_t>(),
-          n_threads};
+          n_threads,
+          size("n_sampled")};
 }
 
 // A trainer, and references to the arrays that it works on.

@@ -49,6 +49,8 @@ struct Dropout {
     return {rates.hidden, split_mix(split_mix(split_mix(seed, 1), shard), layer)};
   }
   Mask recurrent(Index layer) const { return {rates.recurrent, split_mix(split_mix(seed, 2), layer)}; }
+  // A sampled softmax drops rows and columns.
+  std::uint64_t softmax_seed() const { return split_mix(split_mix(seed, 3), shard); }
 };
 
 }  // namespace lightkern::lightrnn

@@ -11,7 +11,7 @@ double GradientPass<T>::run(const Batch& batch, const Dropout& dropout, MatrixVi
   const FlushDenormals flush;
   const MatrixView<T> hidden = lstm_.forward(batch, dropout, states);
   MatrixView<T> d_hidden = first_rows(d_hidden_, hidden.rows(), hidden.cols());
-  const double loss = softmaxes_.train(batch, hidden, d_hidden, gradient);
+  const double loss = softmaxes_.train(batch, hidden, d_hidden, dropout.softmax_seed(), gradient);
   lstm_.backward(batch, dropout, d_hidden, gradient);
   return loss;
 }

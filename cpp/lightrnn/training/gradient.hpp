@@ -9,8 +9,8 @@ namespace lightkern::lightrnn {
 template <class T>
 class GradientPass {
  public:
-  GradientPass(const Weights<T>& weights, const WordTable& table)
-      : lstm_(weights), softmaxes_(weights, table) {}
+  GradientPass(const Weights<T>& weights, const WordTable& table, Index n_sampled = 0)
+      : lstm_(weights), softmaxes_(weights, table, n_sampled) {}
 
   // Returns the summed loss, adds its gradient to `gradient`, and moves `states` on. With recurrent
   // dropout, `gradient` must start at zero.

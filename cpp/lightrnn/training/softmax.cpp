@@ -1,10 +1,8 @@
 #include "lightrnn/training/softmax.hpp"
 
-#include <cmath>
-
 #include "common/cancellation.hpp"
-#include "common/packs.hpp"
-#include "lightrnn/network/logits.hpp"
+#include "common/split_mix.hpp"
+#include "lightrnn/training/cross_entropy.hpp"
 
 namespace lightkern::lightrnn {
 namespace {
@@ -12,44 +10,40 @@ namespace {
 // Enough positions for efficient products, and few enough that their logits stay in cache.
 constexpr Index kChunk = 288;
 
-// Turns logits into the gradient of −log P(target), and returns that loss.
-template <class T>
-T cross_entropy(T* logits, Index n, Index target, T* d_bias) {
-  const T shift = largest_logit(logits, n), chosen = logits[target];
-  Pack<T> sums = Pack<T>::Zero();
-  for_each_pack<T>(n, [&](auto pack) {
-    const Pack<T> odds = (pack.load(logits, kMasked) - shift).exp();
-    sums += odds;
-    pack.store(logits, odds);
-  });
-  const T sum = sums.sum(), scale = 1 / sum;
-  logits[target] -= sum;
-  for (Index index = 0; index < n; ++index) {
-    const T slope = logits[index] * scale;
-    logits[index] = slope;
-    d_bias[index] += slope;
-  }
-  return std::log(sum) + shift - chosen;
-}
-
 }  // namespace
 
 template <class T>
+Softmaxes<T>::Softmaxes(const Weights<T>& weights, const WordTable& table, Index n_sampled)
+    : weights_(weights), table_(table) {
+  if (n_sampled > 0) sampled_.emplace(weights, table, n_sampled);
+}
+
+template <class T>
 double Softmaxes<T>::train(const Batch& batch, const ConstMatrixView<T>& hidden, MatrixView<T> d_hidden,
-                           T* gradient) {
+                           std::uint64_t seed, T* gradient) {
   for (Index position = 0; position < batch.size(); ++position) {
     if (batch.positions[position].target == Batch::kNoTarget) d_hidden.row(position).setZero();
   }
   first_rows(hidden_, std::min(kChunk, batch.size()), hidden.cols());
   double loss = 0;
+  std::uint64_t n_chunks = 0;
   for (const Predicts kind : {Predicts::row, Predicts::column}) {
-    for (Chunk chunk; chunk.take_next(batch, table_, kind, kChunk);) {
+    if (sampled_) sampled_->begin(kind);
+    for (Chunk chunk; chunk.take_next(batch, table_, kind, kChunk); ++n_chunks) {
       check_cancelled();
       for (Index index = 0; index < chunk.size(); ++index)
         hidden_.row(index) = hidden.row(chunk.positions[index]);
-      MatrixView<T> logits = forward(chunk, kind);
-      take_losses(chunk, kind, logits, gradient, loss);
-      const MatrixView<T> d_chunk = backward(kind, logits, gradient);
+      const MatrixView<T> features = project(chunk.size());
+      MatrixView<T> d_features =
+          first_rows(d_features_, hidden_.rows(), features.cols()).topRows(chunk.size());
+      if (sampled_) {
+        loss += sampled_->train(chunk, split_mix(seed, n_chunks), features, d_features, gradient);
+      } else {
+        MatrixView<T> logits = all_logits(chunk, kind, features);
+        take_losses(chunk, kind, logits, gradient, loss);
+        linear_backward(vectors(kind), features, logits, d_features, gradient, packed_);
+      }
+      const MatrixView<T> d_chunk = project_backward(d_features, gradient);
       for (Index index = 0; index < chunk.size(); ++index)
         d_hidden.row(chunk.positions[index]) = d_chunk.row(index);
     }
@@ -58,23 +52,26 @@ double Softmaxes<T>::train(const Batch& batch, const ConstMatrixView<T>& hidden,
 }
 
 template <class T>
-MatrixView<T> Softmaxes<T>::forward(const Chunk& chunk, Predicts kind) {
+MatrixView<T> Softmaxes<T>::project(Index count) {
   const Shape& shape = weights_.shape();
-  const Index count = chunk.size(), capacity = hidden_.rows();
+  if (!shape.has_projection()) return hidden_.topRows(count);
+  MatrixView<T> features = first_rows(features_, hidden_.rows(), shape.embedding_size).topRows(count);
+  multiply(hidden_.topRows(count), weights_.projection().forward, features);
+  return features;
+}
+
+template <class T>
+MatrixView<T> Softmaxes<T>::all_logits(const Chunk& chunk, Predicts kind,
+                                       const ConstMatrixView<T>& features) {
   Matrix<T>& scratch = kind == Predicts::row ? row_logits_ : column_logits_;
-  MatrixView<T> logits = first_rows(scratch, capacity, vectors(kind).block.rows).topRows(count);
-  if (shape.has_projection()) {
-    MatrixView<T> features = first_rows(features_, capacity, shape.embedding_size).topRows(count);
-    multiply(hidden_.topRows(count), weights_.projection().forward, features);
-    multiply(features, vectors(kind).forward, logits);
-  } else {
-    multiply(hidden_.topRows(count), vectors(kind).forward, logits);
-  }
+  MatrixView<T> logits = first_rows(scratch, hidden_.rows(), vectors(kind).block.rows).topRows(chunk.size());
+  multiply(features, vectors(kind).forward, logits);
   add_to_rows(logits, weights_.values() + bias_offset(kind));
   if (kind == Predicts::row) {
     mask_empty_rows<T>(table_, logits);
   } else {
-    const T* word_bias = shape.word_bias ? weights_.values() + weights_.layout().word_bias.offset : nullptr;
+    const T* word_bias =
+        weights_.shape().word_bias ? weights_.values() + weights_.layout().word_bias.offset : nullptr;
     apply_cells<T>(table_, chunk.inputs.data(), word_bias, logits);
   }
   return logits;
@@ -96,17 +93,12 @@ void Softmaxes<T>::take_losses(const Chunk& chunk, Predicts kind, MatrixView<T> 
 }
 
 template <class T>
-MatrixView<T> Softmaxes<T>::backward(Predicts kind, const ConstMatrixView<T>& d_logits, T* gradient) {
+MatrixView<T> Softmaxes<T>::project_backward(MatrixView<T> d_features, T* gradient) {
   const Shape& shape = weights_.shape();
-  const Index count = d_logits.rows(), capacity = hidden_.rows();
-  MatrixView<T> d_chunk = first_rows(d_hidden_, capacity, shape.hidden_size).topRows(count);
-  if (shape.has_projection()) {
-    MatrixView<T> d_features = first_rows(d_features_, capacity, shape.embedding_size).topRows(count);
-    linear_backward(vectors(kind), features_.topRows(count), d_logits, d_features, gradient, packed_);
-    linear_backward(weights_.projection(), hidden_.topRows(count), d_features, d_chunk, gradient, packed_);
-  } else {
-    linear_backward(vectors(kind), hidden_.topRows(count), d_logits, d_chunk, gradient, packed_);
-  }
+  if (!shape.has_projection()) return d_features;
+  const Index count = d_features.rows();
+  MatrixView<T> d_chunk = first_rows(d_hidden_, hidden_.rows(), shape.hidden_size).topRows(count);
+  linear_backward(weights_.projection(), hidden_.topRows(count), d_features, d_chunk, gradient, packed_);
   return d_chunk;
 }
 

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include "lightrnn/network/batch.hpp"
+#include "lightrnn/training/sampled_softmax.hpp"
 #include "lightrnn/training/weights.hpp"
 
 namespace lightkern::lightrnn {
@@ -9,18 +13,21 @@ namespace lightkern::lightrnn {
 template <class T>
 class Softmaxes {
  public:
-  Softmaxes(const Weights<T>& weights, const WordTable& table) : weights_(weights), table_(table) {}
+  // They are exact if `n_sampled` is 0, and otherwise as in SampledSoftmax.
+  Softmaxes(const Weights<T>& weights, const WordTable& table, Index n_sampled);
 
-  // Returns the summed loss, adds to `gradient`, and sets `d_hidden`.
-  double train(const Batch& batch, const ConstMatrixView<T>& hidden, MatrixView<T> d_hidden, T* gradient);
+  // Returns the summed loss, adds to `gradient`, and sets `d_hidden`. The seed is that of the samples.
+  double train(const Batch& batch, const ConstMatrixView<T>& hidden, MatrixView<T> d_hidden,
+               std::uint64_t seed, T* gradient);
 
  private:
   // The steps for one chunk, whose outputs of the LSTM are in hidden_.
-  MatrixView<T> forward(const Chunk& chunk, Predicts kind);
+  MatrixView<T> project(Index count);
+  MatrixView<T> all_logits(const Chunk& chunk, Predicts kind, const ConstMatrixView<T>& features);
   // Turns the logits into their gradients, and adds to the biases' gradients and to `loss`.
   void take_losses(const Chunk& chunk, Predicts kind, MatrixView<T> logits, T* gradient, double& loss) const;
   // Returns the gradient of hidden_.
-  MatrixView<T> backward(Predicts kind, const ConstMatrixView<T>& d_logits, T* gradient);
+  MatrixView<T> project_backward(MatrixView<T> d_features, T* gradient);
 
   const Linear<T>& vectors(Predicts kind) const {
     return kind == Predicts::row ? weights_.rows() : weights_.columns();
@@ -31,6 +38,7 @@ class Softmaxes {
 
   const Weights<T>& weights_;
   const WordTable& table_;
+  std::optional<SampledSoftmax<T>> sampled_;
   Matrix<T> hidden_, features_, d_hidden_, d_features_, row_logits_, column_logits_;
   PackedMatrix<T> packed_;
 };

@@ -26,7 +26,7 @@ Trainer::Trainer(const Shape& shape, WordTable table, const Text& text, const Tr
       state_(state),
       table_(std::move(table)),
       text_(text),
-      weights_(shape, state.buffers.weights),
+      weights_(shape, state.buffers.weights, settings.n_sampled == 0),
       optimiser_(weights_.layout(), settings.optimiser, state.buffers, count_shards(settings),
                  *state.n_steps == 0),
       segments_(text, settings.segment_length, split_mix(settings.seed, 0)) {
@@ -40,7 +40,8 @@ Trainer::Trainer(const Shape& shape, WordTable table, const Text& text, const Tr
   const Index n_shards = count_shards(settings);
   for (Index shard = 0; shard < n_shards; ++shard) {
     const Index first = shard * settings.n_lanes / n_shards, last = (shard + 1) * settings.n_lanes / n_shards;
-    shards_.push_back(std::make_unique<Shard>(Shard{first, last - first, {weights_, table_}}));
+    shards_.push_back(
+        std::make_unique<Shard>(Shard{first, last - first, {weights_, table_, settings.n_sampled}}));
   }
 }
 

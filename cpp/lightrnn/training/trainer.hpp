@@ -16,6 +16,7 @@ struct TrainerSettings {
   OptimiserSettings optimiser;
   std::uint64_t seed = 0;
   int n_threads = 1;
+  Index n_sampled = 0;  // rows or columns in a sampled softmax, or 0 for exact ones
 };
 
 // All that changes in training. The caller owns it, so saving these arrays is a checkpoint.

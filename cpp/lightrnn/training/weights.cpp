@@ -5,12 +5,13 @@
 namespace lightkern::lightrnn {
 
 template <class T>
-Weights<T>::Weights(const Shape& shape, const T* values)
+Weights<T>::Weights(const Shape& shape, const T* values, bool packs_output_vectors)
     : layout_(shape), values_(values), dropped_(2 * shape.n_layers) {
   for (const auto& layer : layout_.layers) linears_.push_back({layer.recurrent});
   for (const auto& layer : layout_.layers) linears_.push_back({layer.input});
-  linears_.push_back({layout_.output_vectors.middle_rows(0, shape.n_rows)});
-  linears_.push_back({layout_.output_vectors.middle_rows(shape.n_rows, shape.n_columns)});
+  const Block& outputs = layout_.output_vectors;
+  linears_.push_back({packs_output_vectors ? outputs.middle_rows(0, shape.n_rows) : Block{}});
+  linears_.push_back({packs_output_vectors ? outputs.middle_rows(shape.n_rows, shape.n_columns) : Block{}});
   linears_.push_back({layout_.projection});
 }
 

@@ -19,7 +19,8 @@ struct Linear {
 template <class T>
 class Weights {
  public:
-  Weights(const Shape& shape, const T* values);
+  // A sampled softmax packs the few output vectors that it reads, and needs neither rows() nor columns().
+  Weights(const Shape& shape, const T* values, bool packs_output_vectors = true);
 
   // Call it before first use, and after the values change.
   void pack(const Dropout& dropout, int n_threads);

@@ -14,11 +14,15 @@ import numpy as np
 from lightkern._native import core
 from lightkern._resources import require_memory
 from lightkern.lightrnn._arguments import Arguments, Auto
-from lightkern.lightrnn._text.corpus import TokenStream
-from lightkern.lightrnn._text.training_text import commonest
-from lightkern.lightrnn._weights import Network, Shape
+from lightkern.lightrnn._text.training_text import TrainingText
+from lightkern.lightrnn._weights import Shape
 
 _T = TypeVar("_T")
+
+# The latest, their average, two moments, two packed for products, and five in networks that are being
+# validated or kept. Each thread adds a gradient.
+_COPIES_OF_WEIGHTS = 11
+_COPIES_OF_TABLE = 3  # the trainer's, the best network's, and that of the one being validated
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Step:
     average_rate: float
     seed: int
     widest_rotated: int = 0  # the first checkpoints lack it, and go on with plain AdamW
+    n_sampled: int = 0  # rows or columns in a sampled softmax; 0 is the exact one, as in older checkpoints
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,12 +122,11 @@ def choose_shape(arguments: Arguments, n_words: int, n_tokens: int) -> Shape:
     )
 
 
-def measure_text(text: TokenStream, shape: Shape, start: Network | None = None) -> core.lightrnn.TextSize:
-    """The text's size under the table of `start`, or of a new one that dedicates the commonest words."""
-    if start:
-        return core.lightrnn.measure_text(text.ids, start.native)
-    n_tokens, n_dedicated = len(text.ids), int(text.counts[commonest(text.counts, shape.n_dedicated)].sum())
-    return core.lightrnn.TextSize(n_tokens, n_symbols=2 * n_tokens - n_dedicated)
+def measure_text(text: TrainingText, shape: Shape) -> core.lightrnn.TextSize:
+    """The text's size under a new table, which dedicates the commonest words."""
+    n_shared = len(text.counts) - shape.n_dedicated
+    rarest = np.partition(text.counts, max(n_shared - 1, 0))[:n_shared]
+    return core.lightrnn.TextSize(text.n_tokens, n_symbols=text.n_tokens + int(rarest.sum()))
 
 
 def choose_recipe(
@@ -165,13 +169,22 @@ def choose_recipe(
     )
 
 
-def require_room(recipe: Recipe, n_threads: int) -> None:
-    """Refuse a run whose weights, optimiser state and activations cannot fit."""
+def training_bytes(recipe: Recipe, n_threads: int) -> int:
+    """The most that weights, optimiser state, activations and word tables take during a run."""
     shape, step = recipe.shape, recipe.step
     activations = step.n_lanes * step.n_steps * shape.hidden_size * (7 * shape.n_layers + 10)
     # An eigenbasis is packed for products too, and needs scratch space to turn.
     eigenbases = 5 * core.lightrnn.eigenbases_size(shape, step.widest_rotated)
-    n_floats = (11 + min(n_threads, step.n_lanes)) * shape.n_parameters + activations + eigenbases
+    weights = (_COPIES_OF_WEIGHTS + min(n_threads, step.n_lanes)) * shape.n_parameters
+    # A native table leaves out the dedicated rows' empty cells, and lists each word's cell too.
+    tables = _COPIES_OF_TABLE * (shape.n_rows * shape.n_columns + 2 * shape.n_words)
+    return 4 * (weights + activations + eigenbases + tables)
+
+
+def require_room(recipe: Recipe, n_threads: int) -> None:
+    """Refuse a run that cannot fit in memory."""
     require_memory(
-        4 * n_floats, "training this model", "lower hidden_size, dedicated_words, batch_size or bptt"
+        training_bytes(recipe, n_threads),
+        "training this model",
+        "lower hidden_size, dedicated_words, batch_size or bptt",
     )

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cmath>
+
+#include "common/packs.hpp"
+#include "lightrnn/network/logits.hpp"
+
+namespace lightkern::lightrnn {
+
+// Turns logits into the gradient of −log P(target), and returns that loss.
+template <class T>
+T cross_entropy(T* logits, Index n, Index target, T* d_bias) {
+  const T shift = largest_logit(logits, n), chosen = logits[target];
+  Pack<T> sums = Pack<T>::Zero();
+  for_each_pack<T>(n, [&](auto pack) {
+    const Pack<T> odds = (pack.load(logits, kMasked) - shift).exp();
+    sums += odds;
+    pack.store(logits, odds);
+  });
+  const T sum = sums.sum(), scale = 1 / sum;
+  logits[target] -= sum;
+  for (Index index = 0; index < n; ++index) {
+    const T slope = logits[index] * scale;
+    logits[index] = slope;
+    d_bias[index] += slope;
+  }
+  return std::log(sum) + shift - chosen;
+}
+
+}  // namespace lightkern::lightrnn
