@@ -25,7 +25,7 @@ from kneser_ney import kneser_ney_perplexity
 from lightkern.lightrnn._text.corpus import read_corpus, read_training_corpus
 from lightkern.lightrnn._text.sources import Reader
 from lightkern.lightrnn._text.tokenizers import Tokenizer
-from lightkern.lightrnn._training import fitting
+from lightkern.lightrnn._training import sizing
 from lightkern.lightrnn._training.recipe import Recipe, choose_recipe
 
 FILES = {"ptb": "ptb/ptb.{}.txt", "wikitext-2": "wikitext-2/{}.txt.gz", "ruslit": "ruslit/{}.txt.gz"}
@@ -140,7 +140,7 @@ if __name__ == "__main__":
     )
     arguments = parser.parse_args()
     if arguments.plain_adamw:
-        fitting.choose_recipe = recipe_with_plain_adamw
+        sizing.choose_recipe = recipe_with_plain_adamw
     parts = slice(*arguments.parts)
     for row in results(arguments.corpus, arguments.model, arguments.minutes, arguments.epochs, parts):
         row |= {"corpus": arguments.corpus, "threads": THREADS, "plain_adamw": arguments.plain_adamw}

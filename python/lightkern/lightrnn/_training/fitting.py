@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import math
+import functools
 import time
-import timeit
 from collections.abc import Iterable
 
-import numpy as np
-
+from lightkern._native import core
 from lightkern._resources import require_memory
 from lightkern._text import FilePath
 from lightkern.lightrnn._perplexity import finite_perplexity
-from lightkern.lightrnn._text.corpus import TokenStream
 from lightkern.lightrnn._text.sources import Corpus
 from lightkern.lightrnn._text.vocabulary import N_MARKS
 from lightkern.lightrnn._trained_model import Trained
@@ -20,15 +17,11 @@ from lightkern.lightrnn._training.checkpoint import Checkpoint, check_checkpoint
 from lightkern.lightrnn._training.loop import Loop
 from lightkern.lightrnn._training.options import FitOptions
 from lightkern.lightrnn._training.placing.start import new_network
-from lightkern.lightrnn._training.recipe import (
-    Recipe,
-    choose_recipe,
-    choose_shape,
-    measure_text,
-    require_room,
-)
+from lightkern.lightrnn._training.recipe import choose_shape
 from lightkern.lightrnn._training.run_state import RunState
+from lightkern.lightrnn._training.sizing import plan_fine_tuning, plan_training
 from lightkern.lightrnn._training.texts import Texts
+from lightkern.lightrnn._training.timing import time_step
 from lightkern.lightrnn._weights import Network
 
 _COPIES_IN_TRAINING = 12  # of the weights, at the least
@@ -65,30 +58,16 @@ def _resume_or_begin(texts: Texts, start: Network | None, options: FitOptions) -
 def _begin(texts: Texts, start: Network | None, options: FitOptions) -> RunState:
     """Choose a recipe, make a network unless `start` gives one, and record the start."""
     began = time.monotonic()
-    arguments, text, n_threads = options.arguments, texts.train, options.n_threads
-    shape = start.shape if start else choose_shape(arguments, len(text.counts), len(text.ids))
-    size = measure_text(text, shape, start)
-
-    def recipe_for(epochs_in_time: float | None) -> Recipe:
-        return choose_recipe(
-            arguments,
-            shape,
-            size,
-            fine_tuning=bool(start),
-            validated=bool(texts.valid),
-            epochs_in_time=epochs_in_time,
-        )
-
-    has_time_limit = options.max_minutes is not None
-    recipe = recipe_for(math.inf if has_time_limit else None)
-    require_room(recipe, n_threads)
+    text, n_threads = texts.train, options.n_threads
+    seconds_per_step = functools.partial(time_step, ids=text.head, n_threads=n_threads)
+    if start:
+        size = core.lightrnn.measure_text(text.ids, start.native)
+        recipe = plan_fine_tuning(start.shape, size, options, seconds_per_step, validated=bool(texts.valid))
+    else:
+        recipe = plan_training(text, options, seconds_per_step)
     network = start or new_network(
-        shape, recipe.allocation, text, texts.vocabulary, recipe.step.seed, n_threads
+        recipe.shape, recipe.allocation, text, texts.vocabulary, recipe.step.seed, n_threads
     )
-    if has_time_limit:
-        # Dropout suits the number of epochs, and only timing the network tells how many there will be.
-        seconds_left = options.max_seconds - (time.monotonic() - began)
-        recipe = recipe_for(seconds_left / _epoch_seconds(recipe, network, text, n_threads))
 
     state = RunState.begin(recipe, network, text, n_threads)
     record = state.record
@@ -100,11 +79,3 @@ def _begin(texts: Texts, start: Network | None, options: FitOptions) -> RunState
         entry["valid_perplexity"] = finite_perplexity(record.best_loss)
     record.history.append(entry)
     return state
-
-
-def _epoch_seconds(recipe: Recipe, network: Network, text: TokenStream, n_threads: int) -> float:
-    """Estimate an epoch's time from the quickest of a few steps, which are then thrown away."""
-    trial = RunState.begin(recipe, network, text, n_threads)
-    zero_rate = np.zeros(1, np.float32)
-    step_seconds = min(timeit.repeat(lambda: trial.take_steps(zero_rate), number=1, repeat=3))
-    return recipe.steps_per_epoch * step_seconds
