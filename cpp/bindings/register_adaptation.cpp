@@ -15,10 +15,8 @@ namespace {
 using namespace lightrnn;
 using namespace py::literals;
 
-Speller speller_of_words(const Vocabulary& vocabulary, const py::iterable& left_out) {
-  std::vector<std::string> spellings;
-  for (const py::handle spelling : left_out) spellings.push_back(utf8_of(spelling));
-  return run_released([&] { return learn_spelling(vocabulary, {spellings.begin(), spellings.end()}); });
+Speller speller_of_words(const Vocabulary& vocabulary, std::string_view left_out) {
+  return run_released([&] { return learn_spelling(vocabulary, split_spellings(left_out)); });
 }
 
 // A pickle holds a speller as a file of its own tensors.
@@ -85,7 +83,7 @@ MixingWeights solve_mixing(const MixingFit& fit, const std::optional<MixingWeigh
 
 void define_adaptation(py::module_& module) {
   py::class_<SpelledCorpus>(module, "SpelledCorpus", py::module_local())
-      .def(py::init<Array<Word>, const py::iterable&, Array<std::int32_t>>(), "ids"_a.noconvert(),
+      .def(py::init<Array<Word>, std::string_view, Array<std::int32_t>>(), "ids"_a.noconvert(),
            "new_spellings"_a, "spelling_of_unknown"_a.noconvert());
 
   py::class_<Speller>(module, "Speller", py::module_local())

@@ -8,6 +8,7 @@
 #include "bindings/results.hpp"
 #include "bindings/runtime.hpp"
 #include "lightrnn/runtime/file/model_file.hpp"
+#include "lightrnn/runtime/file/word_tensors.hpp"
 #include "lightrnn/runtime/scorer.hpp"
 #include "lightrnn/runtime/search/generation.hpp"
 #include "lightrnn/runtime/search/suggestions.hpp"
@@ -82,6 +83,34 @@ Array<Word> word_ids(const Vocabulary& vocabulary, const py::iterable& spellings
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   }
   return to_array(words);
+}
+
+Array<Word> ids_of_spellings(const Vocabulary& vocabulary, std::string_view spellings) {
+  return to_array(run_released([&] {
+    std::vector<Word> words;
+    for_each_spelling(spellings,
+                      [&](std::string_view word) { words.push_back(vocabulary.find_or_unknown(word)); });
+    return words;
+  }));
+}
+
+// A vocabulary travels as a file of its trie's tensors, which opens without sorting the words again.
+py::bytes trie_bytes(const Vocabulary& vocabulary) {
+  return python_bytes(run_released([&] {
+    std::vector<Tensor> tensors;
+    add_vocabulary(tensors, vocabulary, /*compact=*/true);
+    return write_tensors(tensors, "{}", kCompactFormat);
+  }));
+}
+
+Vocabulary vocabulary_from_trie(std::string_view data, Index n_words) {
+  return value_of(run_released([&]() -> Result<Vocabulary> {
+    const Bytes bytes = Bytes::borrowing(data.data(), data.size()).copy();
+    Result<TensorFile> file = read_tensors(bytes, "the pickle's vocabulary", "vocabulary");
+    if (!file) return file.error();
+    NamedTensors tensors(std::move(file->tensors));
+    return take_vocabulary(tensors, n_words, /*compact=*/true);
+  }));
 }
 
 // Python owns the parts, and keeps them alive for the model.
@@ -239,7 +268,11 @@ void define_classes(py::module_& module) {
       .def(py::init(&make_vocabulary), "text"_a)
       .def("__len__", &Vocabulary::size)
       .def("to_bytes", vocabulary_bytes)
+      .def("to_trie", trie_bytes)
+      .def_static("from_trie", vocabulary_from_trie, "data"_a, "n_words"_a)
       .def("ids", word_ids, "spellings"_a)
+      .def("ids_of_spellings", ids_of_spellings, "spellings"_a)
+      .def("spelling", &Vocabulary::spelling, "word"_a)
       .def(
           "known_start",
           [](const Vocabulary& self, py::handle letters) { return self.known_start(utf8_of(letters)); },

@@ -2,6 +2,7 @@
 #include "bindings/register.hpp"
 #include "bindings/text.hpp"
 #include "lightrnn/runtime/text/corpus_numbering.hpp"
+#include "lightrnn/runtime/text/spellings.hpp"
 #include "lightrnn/runtime/text/tokenizer.hpp"
 
 namespace lightkern::bindings {
@@ -23,9 +24,9 @@ Tokenizer make_tokenizer(std::string_view kind, bool lowercase, bool split_sente
   return {*known_kind, lowercase, split_sentences, keep_blank_lines, static_cast<TextRules>(rules)};
 }
 
-py::list to_list(const Words& words, std::size_t start = 0) {
+py::list to_list(const Words& words) {
   py::list list;
-  for (std::size_t i = start; i < words.size(); ++i) list.append(python_text(words[i]));
+  for (std::size_t i = 0; i < words.size(); ++i) list.append(python_text(words[i]));
   return list;
 }
 
@@ -75,8 +76,35 @@ Array<std::int32_t> read_listed(CorpusNumbering& numbering, const py::iterable& 
   return to_array(numbering.read_listed({strings.begin(), strings.end()}));
 }
 
-py::list spellings(const CorpusNumbering& numbering, std::size_t start) {
-  return to_list(numbering.spellings(), start);
+// This may take seconds, so it lets go of the GIL: no other thread may have `numbering`.
+Array<std::int32_t> numbers(CorpusNumbering& numbering, std::string_view spellings) {
+  return to_array(run_released([&] {
+    std::vector<std::int32_t> found;
+    lightrnn::for_each_spelling(spellings,
+                                [&](std::string_view word) { found.push_back(numbering.number(word)); });
+    return found;
+  }));
+}
+
+py::bytes all_spellings(const CorpusNumbering& numbering) {
+  const Words& words = numbering.spellings();
+  std::string spellings;
+  for (std::size_t i = 0; i < words.size(); ++i) lightrnn::append_to_spellings(words[i], spellings);
+  return spellings;
+}
+
+py::bytes take_spellings(std::string_view spellings, const Array<std::int64_t>& indexes) {
+  const auto wanted = vector_view(indexes);
+  return run_released([&] {
+    const std::vector<std::string_view> words = lightrnn::split_spellings(spellings);
+    std::string taken;
+    for (Index i = 0; i < wanted.size(); ++i) {
+      if (i % 65536 == 0) check_cancelled();
+      require(0 <= wanted[i] && wanted[i] < static_cast<std::int64_t>(words.size()), "no such spelling");
+      lightrnn::append_to_spellings(words[wanted[i]], taken);
+    }
+    return taken;
+  });
 }
 
 }  // namespace
@@ -106,7 +134,11 @@ void register_text(py::module_& module) {
       .def("add", text_bindings::add, "words"_a)
       .def("read", text_bindings::read, "text"_a)
       .def("read_listed", text_bindings::read_listed, "tokens"_a)
-      .def("spellings", text_bindings::spellings, "start"_a = 0);
+      .def("numbers", text_bindings::numbers, "spellings"_a)
+      .def("spellings", text_bindings::all_spellings);
+
+  module.def("take_spellings", text_bindings::take_spellings, "spellings"_a, "indexes"_a.noconvert());
+  module.attr("AFTER_SPELLING") = py::bytes(&lightrnn::kAfterSpelling, 1);
 }
 
 }  // namespace lightkern::bindings

@@ -9,6 +9,7 @@
 #include "bindings/network.hpp"
 #include "bindings/text.hpp"
 #include "lightrnn/runtime/memory/memory.hpp"
+#include "lightrnn/runtime/text/spellings.hpp"
 
 namespace lightkern::bindings {
 
@@ -42,10 +43,11 @@ class Sentence {
 // Holds the parts of a SpelledText.
 class SpelledCorpus {
  public:
-  SpelledCorpus(Array<lightrnn::Word> ids, const py::iterable& new_spellings,
+  SpelledCorpus(Array<lightrnn::Word> ids, std::string_view new_spellings,
                 Array<std::int32_t> spelling_of_unknown)
       : ids_(std::move(ids)), spelling_of_unknown_(std::move(spelling_of_unknown)) {
-    for (const py::handle spelling : new_spellings) new_spellings_.push_back(utf8_of(spelling));
+    lightrnn::for_each_spelling(new_spellings,
+                                [&](std::string_view word) { new_spellings_.push_back(word); });
     const auto indexes = vector_view(spelling_of_unknown_).array();
     const auto n_spellings = static_cast<std::int32_t>(new_spellings_.size());
     require((vector_view(ids_).array() == lightrnn::kUnknownWord).count() <= indexes.size() &&

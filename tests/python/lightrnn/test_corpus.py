@@ -1,5 +1,7 @@
 import collections
 import gzip
+import hashlib
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -9,8 +11,11 @@ from hypothesis import strategies as st
 
 from lightkern.lightrnn._text import sources
 from lightkern.lightrnn._text.corpus import read_corpus, read_training_corpus
+from lightkern.lightrnn._text.numbered_text import NumberedText
+from lightkern.lightrnn._text.renumbering import choose_vocabulary, given_words
 from lightkern.lightrnn._text.sources import Reader
 from lightkern.lightrnn._text.tokenizers import KINDS, Tokenizer
+from lightkern.lightrnn._text.word_counts import WordCounts
 
 PLAIN = Reader(Tokenizer())
 
@@ -76,7 +81,7 @@ def test_memory_does_not_grow_with_a_line(tmp_path, monkeypatch, kind, unit, n_t
     monkeypatch.setattr(sources, "_PIECE_CHARACTERS", 2_000)
     monkeypatch.setattr(sources, "_BLOCK_SIZE", 2_000)
     monkeypatch.setattr("lightkern._text._BLOCK_BYTES", 2_000)
-    monkeypatch.setattr("lightkern.lightrnn._text.corpus._CHUNK_BYTES", 8_000)
+    monkeypatch.setattr("lightkern.lightrnn._text.numbered_text._CHUNK_TOKENS", 2_000)
     (tmp_path / "line").write_text(unit * 200_000)
     reader = Reader(Tokenizer(kind), "utf-8")
     read_training_corpus(tmp_path / "line", reader)
@@ -153,3 +158,50 @@ def test_published_token_counts(data_dir):
     reader = Reader(Tokenizer(keep_blank_lines=True))
     _, stream = read_training_corpus(data_dir / "wikitext-2" / "valid.txt.gz", reader)
     assert len(stream.ids) == 217_646
+
+
+def test_a_fingerprint_covers_the_words_and_then_the_ids():
+    """Stored checkpoints hold it."""
+    _, stream = read_training_corpus(["b a a c", "c b a"], PLAIN, max_vocabulary=4)
+    ids = np.array([3, 2, 2, 1, 0, 1, 3, 2, 0], np.int32)
+    assert stream.fingerprint == hashlib.sha256(b"</s>\0<unk>\0a\0b" + ids.tobytes()).hexdigest()
+
+
+def travelled(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"min_count": 3}, {"max_vocabulary": 9}, {"words": ["ä7", "z", "ä1"]}]
+)
+def test_pieces_that_are_read_apart_give_the_stream_of_the_whole(options):
+    rng = np.random.default_rng(0)
+    lines = [" ".join(f"Ä{word}" for word in rng.zipf(1.5, 6)) for _ in range(60)]
+    reader = Reader(Tokenizer(lowercase=True))
+    vocabulary, stream = read_training_corpus(lines, reader, **options)
+
+    pieces = [[], lines[:7], [" "], lines[7:40], lines[40:]]
+    texts = [travelled(NumberedText.read(piece, travelled(reader), "a piece")) for piece in pieces]
+    numbers = [text.numbers.tolist() for text in texts]
+    words = WordCounts.merged(text.words for text in texts)
+    expected = collections.Counter(" ".join(lines).lower().split())
+    assert words.spellings.strings() == ["</s>", "<unk>", *expected]
+    assert words.counts.tolist() == [len(lines), 0, *expected.values()]
+
+    if "words" in options:
+        options = {"given": given_words(options["words"], reader)}
+    chosen = choose_vocabulary(words, **options)
+    assert chosen.vocabulary.words == vocabulary.words
+    assert chosen.counts.tolist() == stream.counts.tolist()
+    assert chosen.replaced.strings() == [word for word in expected if word not in vocabulary.words]
+    ids = [text.ids(travelled(chosen.vocabulary)) for text in texts]
+    assert np.concatenate(ids).tolist() == stream.ids.tolist()
+    assert [text.numbers.tolist() for text in texts] == numbers
+
+
+def test_unknown_words_keep_their_letters_whatever_they_hold():
+    vocabulary, _ = read_training_corpus(["a"], PLAIN)
+    stream = read_corpus([["x\0y", "a", "<unk>", "\udcff", "ÿ", "\udcff"]], PLAIN, vocabulary, "evaluation")
+    assert stream.replaced.strings() == ["x\0y", "\udcff", "ÿ"]
+    assert stream.replaced_order.tolist() == [0, -1, 1, 2, 1]
+    assert (stream.n_replaced, stream.commonest_replaced) == (4, ("\udcff", "x\0y", "ÿ"))

@@ -35,7 +35,7 @@ Result<LanguageModel> read_model(const Bytes& bytes, const std::string& name, co
   if (options.has_room && !options.has_room(model_bytes(shape, precision))) {
     return Error{"the model in " + name + " needs more memory than this program allows it"};
   }
-  Result<Vocabulary> vocabulary = take_vocabulary(tensors, shape, compact);
+  Result<Vocabulary> vocabulary = take_vocabulary(tensors, shape.n_words, compact);
   if (!vocabulary) return invalid_model(name, vocabulary.error());
   Result<std::shared_ptr<const Speller>> speller = take_speller(tensors);
   if (!speller) return invalid_model(name, speller.error());

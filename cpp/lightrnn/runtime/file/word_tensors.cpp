@@ -27,12 +27,12 @@ TensorShape shape_of_shared(const Shape& shape) {
           static_cast<std::uint64_t>(shape.n_columns)};
 }
 
-Result<Vocabulary> take_word_list(NamedTensors& tensors, const Shape& shape) {
+Result<Vocabulary> take_word_list(NamedTensors& tensors, Index n_words) {
   Result<Bytes> bytes = tensors.take("vocabulary", "U8");
   if (!bytes) return bytes.error();
   const std::string_view text = bytes->text();
   // Counting comes first, as sorting takes dozens of bytes for each word, however short.
-  if (std::count(text.begin(), text.end(), '\0') + 1 != shape.n_words) return wrong_word_count();
+  if (std::count(text.begin(), text.end(), '\0') + 1 != n_words) return wrong_word_count();
   return Vocabulary::from_text(text);
 }
 
@@ -54,12 +54,12 @@ void add_trie(std::vector<Tensor>& tensors, const std::string& name, const WordT
   }
 }
 
-Result<Vocabulary> take_word_trie(NamedTensors& tensors, const Shape& shape) {
+Result<Vocabulary> take_word_trie(NamedTensors& tensors, Index n_words) {
   Result<WordTrie> trie = take_trie(tensors, "trie");
   if (!trie) return trie.error();
   Result<Bytes> words = tensors.take("trie.words", "U8");
   if (!words) return words.error();
-  if (static_cast<Index>(trie->n_ends()) != shape.n_words) return wrong_word_count();
+  if (static_cast<Index>(trie->n_ends()) != n_words) return wrong_word_count();
   return Vocabulary::from_trie(std::move(*trie), *words);
 }
 
@@ -88,8 +88,8 @@ Result<std::vector<Word>> take_packed_cells(NamedTensors& tensors, const Shape& 
 
 }  // namespace
 
-Result<Vocabulary> take_vocabulary(NamedTensors& tensors, const Shape& shape, bool compact) {
-  return compact ? take_word_trie(tensors, shape) : take_word_list(tensors, shape);
+Result<Vocabulary> take_vocabulary(NamedTensors& tensors, Index n_words, bool compact) {
+  return compact ? take_word_trie(tensors, n_words) : take_word_list(tensors, n_words);
 }
 
 Result<WordTable> take_table(NamedTensors& tensors, const Shape& shape, bool compact) {

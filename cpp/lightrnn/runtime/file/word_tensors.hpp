@@ -9,7 +9,7 @@
 
 namespace lightkern::lightrnn {
 
-Result<Vocabulary> take_vocabulary(NamedTensors& tensors, const Shape& shape, bool compact);
+Result<Vocabulary> take_vocabulary(NamedTensors& tensors, Index n_words, bool compact);
 Result<WordTable> take_table(NamedTensors& tensors, const Shape& shape, bool compact);
 // Null if the file has none.
 Result<std::shared_ptr<const Speller>> take_speller(NamedTensors& tensors);

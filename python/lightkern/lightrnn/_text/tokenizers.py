@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 from lightkern._checks import check_choice, check_flag, check_integer
@@ -36,6 +36,9 @@ class Tokenizer:
         check_integer("the version of the text rules", self.rules, LISTED_MARKS_RULES, UNICODE_RULES)
         for name in ("lowercase", "split_sentences", "keep_blank_lines"):
             object.__setattr__(self, name, check_flag(name, getattr(self, name)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tokenizer, astuple(self)  # without `native`
 
     @functools.cached_property
     def native(self) -> core.text.Tokenizer:

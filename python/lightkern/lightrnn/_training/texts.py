@@ -45,7 +45,7 @@ class Texts:
         held_out = _held_out(valid, reader, vocabulary)
         # Only a checkpoint of the first release has the first rules, and its run must end as it would have.
         has_speller = text_rules != LISTED_MARKS_RULES
-        speller = core.runtime.Speller(vocabulary.native, stream.replaced) if has_speller else None
+        speller = core.runtime.Speller(vocabulary.native, stream.replaced.data) if has_speller else None
         return cls(reader.tokenizer, vocabulary, stream, held_out, speller)
 
     @classmethod

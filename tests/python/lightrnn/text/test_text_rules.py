@@ -9,6 +9,7 @@ import pytest
 from reference_tokenizer import KINDS, ReferenceTokenizer
 
 from lightkern._native import core
+from lightkern.lightrnn._text.spellings import Spellings
 from world_text import random_lines
 
 SETTINGS = list(itertools.product(KINDS, [False, True], [False, True]))
@@ -161,7 +162,7 @@ def test_a_corpus_is_numbered_as_its_lines_are_split(settings, rules, blank_line
     numbers = numbering.read("".join(f"{line}\n" for line in lines))
     split = [native.words(line) for line in lines]
     expected = [word for words in split if words or blank_lines for word in (*words, "</s>")]
-    spellings = numbering.spellings()
+    spellings = Spellings(numbering.spellings()).strings()
     assert spellings == list(dict.fromkeys(["</s>", "<unk>", *expected]))
     assert [spellings[number] for number in numbers] == expected
 
@@ -171,4 +172,4 @@ def test_a_line_may_come_in_pieces_or_as_tokens():
     numbering.add(["b"])
     assert [numbering.read(piece).tolist() for piece in ("a b", " ", "\n\n")] == [[3, 2], [], [0]]
     assert numbering.read_listed(["a b", "a"]).tolist() == [4, 3, 0]
-    assert numbering.spellings(3) == ["a", "a b"]
+    assert Spellings(numbering.spellings()).strings()[3:] == ["a", "a b"]
