@@ -17,6 +17,18 @@ def is_pandas(data: object, *kinds: str) -> bool:
     return _is_instance(data, "pandas", *kinds)
 
 
+def as_utc_times(column: Any) -> Any:
+    """A pandas column of dates or times, of any year, as times in UTC."""
+    import pandas as pd
+
+    try:
+        return pd.to_datetime(column, utc=True)
+    except pd.errors.OutOfBoundsDatetime:
+        # pandas 2 turns Python's dates into nanoseconds, which reach only from 1677 to 2262.
+        microseconds = column.to_numpy(dtype=object, na_value=None).astype("datetime64[us]")
+        return pd.Series(microseconds, column.index).dt.tz_localize("UTC")
+
+
 def as_numpy_or_pandas(data: Any) -> Any:
     """Convert a tensor, a frame or a column. Anything else comes back as it is."""
     if not _is_instance(data, "torch", "Tensor"):

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from lightkern._frames import as_utc_times
 from lightkern._tables.cells import CellReader
 
 
@@ -28,7 +29,7 @@ def read_typed(frame: pd.DataFrame, reader: CellReader, labels: Collection[str])
 def _convert(name: str, column: pd.Series, reader: CellReader) -> np.ndarray:
     kind = pd.api.types.infer_dtype(column)
     if kind in ("date", "datetime", "datetime64"):
-        times = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy()
+        times = as_utc_times(column).dt.tz_localize(None).to_numpy()
         seconds = times.astype("datetime64[s]")
         if ((seconds < np.datetime64("0001", "s")) | (seconds >= np.datetime64("10000", "s"))).any():
             raise ValueError("a time lies outside the years 1 to 9999")

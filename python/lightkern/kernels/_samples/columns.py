@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lightkern._arrays import converting
-from lightkern._frames import as_numpy_or_pandas, is_pandas
+from lightkern._frames import as_numpy_or_pandas, as_utc_times, is_pandas
 from lightkern._resources import require_memory
 from lightkern.kernels._samples.sample import Sample
 
@@ -142,7 +142,7 @@ def column_numbers(where: str, column: Any) -> NDArray[Any] | None:
     if kind == "complex":
         raise ValueError(f"{where} holds complex numbers; pass the real and imaginary parts as two columns")
     if kind in _TIMES:
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
+        column = as_utc_times(column) - pd.Timestamp(0, tz="UTC").as_unit("s")
     if kind in _TIMES + _DURATIONS:
         column = pd.to_timedelta(column).dt.total_seconds()
     elif kind not in _NUMBERS:

@@ -1,5 +1,7 @@
 """Serial tests go by the rows' positions, and warn where a pandas index of times disagrees."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,3 +54,11 @@ def test_each_series_of_a_panel_has_its_own_time():
     assert by_day.n_samples.loc["a", "b"] == stacked.n_samples
     with pytest.warns(UserWarning, match="several series"):
         lk.hsic_test(panel["a"], panel["b"], serial=True)
+
+
+def test_python_dates_of_any_year_count_as_their_seconds():
+    dates = [datetime.date(year, 3, 1) for year in range(1, 9999, 500)]
+    seconds = [(date - datetime.date(1970, 1, 1)).total_seconds() for date in dates]
+    y = np.arange(len(dates) + 1) ** 2
+    found = lk.hsic(pd.Series([*dates, None]), y, nan_policy="omit")
+    assert found == pytest.approx(lk.hsic([*seconds, np.nan], y, nan_policy="omit"))
