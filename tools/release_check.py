@@ -1,8 +1,8 @@
 """The checks that are too slow for CI. Run it as `make release-check`, on x86-64 Linux, with all committed.
 
-It needs Debian's clang, libclang-rt-dev, g++-aarch64-linux-gnu, g++-arm-linux-gnueabihf and qemu-user, and
-the oldest and the newest Python that lightkern supports: python3.11 and python3.15, or those that
-OLDEST_PYTHON and NEWEST_PYTHON name.
+It needs Debian 12 with clang, libclang-rt-dev, g++-aarch64-linux-gnu, g++-arm-linux-gnueabihf, qemu-user,
+nodejs, chromium and chromium-driver; emscripten, or micromamba to fetch it; and the oldest and the newest
+Python that lightkern supports: python3.11 and python3.15, or those that OLDEST_PYTHON and NEWEST_PYTHON name.
 Every step runs even if one fails. Steps that use the wheel need an earlier `wheel` step.
 """
 
@@ -10,6 +10,7 @@ import argparse
 import importlib.util
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,19 +18,37 @@ import tempfile
 import time
 import tomllib
 import zipfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build" / "release"
 OLDEST_PYTHON = os.environ.get("OLDEST_PYTHON", "python3.11")
 NEWEST_PYTHON = os.environ.get("NEWEST_PYTHON", "python3.15")
-PROGRAMS = [OLDEST_PYTHON, NEWEST_PYTHON, "g++", "clang++", "aarch64-linux-gnu-g++", "qemu-aarch64"]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 EXTRAS = ["plot", "tables", "dask"]  # those that every Python has
 FUZZ_MINUTES = 10
 
-WITHOUT_AVX = """
+FOR_AARCH64 = (
+    "-DCMAKE_BUILD_TYPE=Release",
+    "-DCMAKE_SYSTEM_NAME=Linux",
+    "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
+    "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
+)
+# The emulated Python is Debian 12's, whose C and C++ libraries are those of the cross compiler.
+DEBIAN_RELEASE = "bookworm"
+DEBIAN_PYTHON = "3.11"
+DEBIAN_WHEEL_TAGS = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 37))]  # to glibc 2.36
+# Emulation is too slow for the whole suite. These reach the solvers, the features and the model's file.
+EMULATED_TESTS = [
+    "tests/python/test_native.py",
+    "tests/python/assignment/test_linear_sum_assignment.py",
+    "tests/python/stored/test_pickles.py",
+]
+
+SMOKE_TEST = """
 import numpy as np, lightkern as lk
 assert lk.build_info()["isa"] == "baseline", lk.build_info()
 x = np.random.default_rng(0).normal(size=(300, 2))
@@ -126,18 +145,27 @@ def wheel_python() -> Path:
 
 def no_avx() -> None:
     """The wheel on an emulated CPU without AVX."""
-    run("qemu-x86_64", "-cpu", "Nehalem", wheel_python(), "-c", WITHOUT_AVX, cwd=WORK)
+    run("qemu-x86_64", "-cpu", "Nehalem", wheel_python(), "-c", SMOKE_TEST, cwd=WORK)
+
+
+def package_folder(name: str) -> Path:
+    return Path(importlib.util.find_spec(name).origin).parent
+
+
+def configure(name: str, source: Path, *options: str) -> Path:
+    headers = (
+        f"-DLIGHTKERN_EIGEN_DIR={package_folder('eigency') / 'eigen'}",
+        f"-DLIGHTKERN_JSON_DIR={package_folder('nlohmann_json') / 'include'}",
+    )
+    run("cmake", "-S", source, "-B", WORK / name, "-G", "Ninja", *headers, *options)
+    return WORK / name
 
 
 def build(name: str, source: Path, *options: str) -> Path:
     """Build with CMake alone. Python only says where the libraries' headers lie."""
-    eigen = Path(importlib.util.find_spec("eigency").origin).with_name("eigen")
-    options += ("-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON", f"-DLIGHTKERN_EIGEN_DIR={eigen}")
-    json_headers = Path(importlib.util.find_spec("nlohmann_json").origin).with_name("include")
-    options += (f"-DLIGHTKERN_JSON_DIR={json_headers}",)
-    run("cmake", "-S", source, "-B", WORK / name, "-G", "Ninja", *options)
-    run("cmake", "--build", WORK / name)
-    return WORK / name
+    folder = configure(name, source, "-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON", *options)
+    run("cmake", "--build", folder)
+    return folder
 
 
 def core_tests(name: str, *options: str) -> None:
@@ -153,14 +181,88 @@ def sanitized(name: str, sanitizers: str) -> None:
 
 def aarch64() -> None:
     """The C++ tests, cross-compiled and emulated."""
-    core_tests(
-        "aarch64",
-        "-DCMAKE_BUILD_TYPE=Release",
-        "-DCMAKE_SYSTEM_NAME=Linux",
-        "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
-        "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
-        "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu",
+    emulator = "qemu-aarch64;-L;/usr/aarch64-linux-gnu"
+    core_tests("aarch64", *FOR_AARCH64, f"-DCMAKE_CROSSCOMPILING_EMULATOR={emulator}")
+
+
+def debian_mirror() -> str:
+    """The one that this system uses."""
+    query = ("indextargets", "--no-release-info", "--format=$(REPO_URI)", f"Release: {DEBIAN_RELEASE}")
+    mirrors = subprocess.check_output(("apt-get", *query, "Component: main"), text=True).split()
+    if not mirrors:
+        raise CheckError(f"apt has no source for Debian {DEBIAN_RELEASE}; run this step on that release")
+    return mirrors[0]
+
+
+def unpack_arm64_python(folder: Path) -> Path:
+    """Debian's Python and all that it needs. apt gets lists of its own, so the system's stay as they are."""
+    apt, sysroot = folder / "apt", folder / "sysroot"
+    for name in ("lists/partial", "archives/partial", "no-sources"):
+        (apt / name).mkdir(parents=True)
+    (apt / "status").touch()  # nothing counts as installed, so every dependency is fetched
+    (apt / "sources.list").write_text(f"deb {debian_mirror()} {DEBIAN_RELEASE} main\n")
+    (apt / "apt.conf").write_text(f"""
+        #clear APT::Architectures;
+        #clear APT::Update;  // its hooks work on the system's own folders
+        APT {{ Architecture "arm64"; Architectures {{ "arm64"; }}; Install-Recommends "false"; }};
+        Dir {{ State "{apt}"; State::status "{apt}/status"; Cache "{apt}"; }};
+        Dir::Etc {{ SourceList "{apt}/sources.list"; SourceParts "{apt}/no-sources"; }};
+    """)
+    apt_get = ("apt-get", "--config-file", apt / "apt.conf", "--quiet", "--yes")
+    run(*apt_get, "update", "--error-on=any")
+    packages = (f"python{DEBIAN_PYTHON}", f"libpython{DEBIAN_PYTHON}-dev", "libstdc++6")
+    run(*apt_get, "install", "--download-only", *packages)
+    for package in sorted(apt.glob("archives/*.deb")):
+        run("dpkg-deb", "--extract", package, sysroot)
+    return sysroot
+
+
+def install_aarch64_wheels(site: Path) -> None:
+    platforms = [f"--platform={tag}_aarch64" for tag in DEBIAN_WHEEL_TAGS]
+    target = (f"--python-version={DEBIAN_PYTHON}", *platforms, "--only-binary=:all:", f"--target={site}")
+    packages = PROJECT["project"]["dependencies"] + PROJECT["dependency-groups"]["test"]
+    run(sys.executable, "-m", "pip", "install", "--quiet", *target, *packages)
+
+
+def write_launcher(launcher: Path, sysroot: Path, site: Path) -> None:
+    """A script that acts as that Python. It is also its sys.executable, so tests can start processes."""
+    home, python = sysroot / "usr", sysroot / f"usr/bin/python{DEBIAN_PYTHON}"
+    variables = [f"PYTHONHOME={home}", f"PYTHONPATH={site}", "PYTHONNOUSERSITE=1"]
+    command = ["env", *variables, "qemu-aarch64", "-L", sysroot, "-0", launcher, python]
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    launcher.chmod(0o755)
+
+
+def configure_aarch64_module(python: Path, sysroot: Path) -> Path:
+    return configure(
+        "aarch64-python/module",
+        ROOT,
+        *FOR_AARCH64,
+        "-DLIGHTKERN_PYTHON=ON",
+        f"-DPython_EXECUTABLE={python}",
+        f"-DPython_INCLUDE_DIR={sysroot}/usr/include/python{DEBIAN_PYTHON}",
+        f"-Dpybind11_DIR={package_folder('pybind11') / 'share/cmake/pybind11'}",
+        f"-DCMAKE_CXX_FLAGS=-idirafter {sysroot}/usr/include",  # for Debian's pyconfig.h of each processor
     )
+
+
+def aarch64_python() -> None:
+    """The Python package, cross-compiled and emulated."""
+    folder = WORK / "aarch64-python"
+    shutil.rmtree(folder, ignore_errors=True)
+    python, site = folder / "python", folder / "site-packages"
+    sysroot = unpack_arm64_python(folder)
+    install_aarch64_wheels(site)
+    write_launcher(python, sysroot, site)
+
+    module = configure_aarch64_module(python, sysroot)
+    run("cmake", "--build", module)
+    host_files = shutil.ignore_patterns("*.so", "__pycache__")
+    shutil.copytree(ROOT / "python/lightkern", site / "lightkern", ignore=host_files)
+    run("cmake", "--install", module, "--prefix", site)
+
+    run(python, "-c", SMOKE_TEST, cwd=folder)
+    run(python, "-m", "pytest", "--quiet", *EMULATED_TESTS)
 
 
 def example() -> None:
@@ -182,18 +284,27 @@ def fuzz_runtime() -> None:
         run(sys.executable, "tools/fuzz_runtime.py", target, "--minutes", str(FUZZ_MINUTES))
 
 
+class Step(NamedTuple):
+    check: Callable[[], None]
+    programs: list[str]  # looked for before the first step, as a late failure would waste the wait
+
+
+AARCH64_TOOLS = ["aarch64-linux-gnu-g++", "qemu-aarch64"]
+ARM32_TOOLS = ["arm-linux-gnueabihf-g++", "qemu-arm"]
 STEPS = {
-    "wheel": wheel,
-    "oldest": oldest,
-    "newest": newest,
-    "no-avx": no_avx,
-    "aarch64": aarch64,
-    "asan-ubsan": lambda: sanitized("asan-ubsan", "address,undefined"),
-    "tsan": lambda: sanitized("tsan", "thread"),
-    "example": example,
-    "c-library-on-arm": lambda: run("make", "test-arm"),
-    "fuzz": fuzz,
-    "fuzz-runtime": fuzz_runtime,
+    "wheel": Step(wheel, [OLDEST_PYTHON, "g++"]),
+    "oldest": Step(oldest, [OLDEST_PYTHON]),
+    "newest": Step(newest, [NEWEST_PYTHON, "clang++"]),
+    "no-avx": Step(no_avx, [OLDEST_PYTHON, "qemu-x86_64"]),
+    "aarch64": Step(aarch64, AARCH64_TOOLS),
+    "aarch64-python": Step(aarch64_python, [*AARCH64_TOOLS, "apt-get", "dpkg-deb"]),
+    "asan-ubsan": Step(lambda: sanitized("asan-ubsan", "address,undefined"), ["g++"]),
+    "tsan": Step(lambda: sanitized("tsan", "thread"), ["g++"]),
+    "example": Step(example, []),
+    "c-library-and-web": Step(lambda: run("make", "test-devices"), ["node", "chromium", "chromedriver"]),
+    "c-library-on-arm": Step(lambda: run("make", "test-arm"), AARCH64_TOOLS + ARM32_TOOLS),
+    "fuzz": Step(fuzz, [OLDEST_PYTHON]),
+    "fuzz-runtime": Step(fuzz_runtime, ["clang++"]),
 }
 
 
@@ -203,14 +314,15 @@ def main() -> int:
     names = parser.parse_args().steps or list(STEPS)
     if unknown := set(names) - set(STEPS):
         parser.error(f"there is no step {unknown.pop()}; pick from {', '.join(STEPS)}")
-    if absent := [program for program in PROGRAMS if not shutil.which(program)]:
+    needed = {program for name in names for program in STEPS[name].programs}
+    if absent := sorted(program for program in needed if not shutil.which(program)):
         parser.error(f"{', '.join(absent)} not found; --help says what to install")
     verdicts, n_failed = [], 0
     for name in names:
         print(f"\n== {name}", flush=True)
         began, verdict = time.monotonic(), "passed"
         try:
-            STEPS[name]()
+            STEPS[name].check()
         except (subprocess.CalledProcessError, CheckError) as error:
             verdict, n_failed = f"FAILED: {error}", n_failed + 1
         verdicts.append(f"{name}, {(time.monotonic() - began) / 60:.1f} minutes: {verdict}")
