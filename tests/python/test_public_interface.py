@@ -1,7 +1,9 @@
-"""Public names, signatures and flags are kept for good, and the manual lists them all.
+"""Public names, signatures, flags, outputs and C declarations are kept for good.
 
 public_interface.json maps each name to its arguments, or to null if a user does not call it. A flag's
-"arguments" are its settings. Run this file to record an addition there; it refuses to record a break.
+"arguments" are its settings. It also maps each "json" key and each "attribute" to its kind of value, and
+each "c" name to its declaration. Run this file to record an addition there; it refuses to record a break.
+A new function, argument or flag must be recorded, and listed in the manual. Other additions may be.
 """
 
 import argparse
@@ -18,8 +20,12 @@ from pathlib import Path
 
 import pytest
 
+sys.path.append(str(Path(__file__).with_name("helpers")))  # pytest does this, but --record runs without it
+from interface_in_use import describe_attributes, describe_header, describe_json, describe_outputs
+
 SNAPSHOT = Path(__file__).with_name("public_interface.json")
 DOCS = Path(__file__).parents[2] / "docs"
+HEADER = Path(__file__).parents[2] / "cpp" / "capi" / "lightkern.h"
 HOW_TO_RECORD = "run `python tests/python/test_public_interface.py --record`, and add it to the manual"
 PEERS = [
     "torch",
@@ -99,13 +105,16 @@ def describe_lightkern():
         module = importlib.import_module(path)
         for name in getattr(module, "__all__", []) if hasattr(module, "__path__") else module.__all__:
             entries |= describe_object(f"{path}.{name}", getattr(module, name))
-    return entries
+    sys.modules.pop("torch", None)
+    return entries | describe_outputs() | describe_header(HEADER.read_text(encoding="utf-8"))
 
 
 def is_kept(old, new):
     """Whether every call that suits the `old` arguments means the same with the `new`."""
     if old is None or new is None:
         return old is None
+    if isinstance(old, str):  # a kind of value, or a C declaration
+        return old == new
     n_positional = next((place for place, word in enumerate(old) if word[0] == "*"), len(old))
     added = [word for word in new if word not in old]
     return (
@@ -127,13 +136,26 @@ def compare(old, new):
     return breaks, additions
 
 
+def must_be_recorded(name, entries):
+    """A new key, attribute, field or C declaration need not be."""
+    is_member = name.rpartition(".")[0] in entries
+    return name.startswith("lightkern") and not (is_member and entries[name] is None)
+
+
+def verdict_on(old, new):
+    breaks, additions = compare(old, new)
+    return "break" if breaks else "record" if any(must_be_recorded(name, new) for name in additions) else None
+
+
 @pytest.fixture(scope="module")
 def snapshot():
     return json.loads(SNAPSHOT.read_text())
 
 
 def test_the_interface_is_the_recorded_one(snapshot):
-    breaks, additions = compare(snapshot, json.loads(subprocess.check_output([sys.executable, __file__])))
+    present = json.loads(subprocess.check_output([sys.executable, __file__]))
+    breaks, additions = compare(snapshot, present)
+    additions = [name for name in additions if must_be_recorded(name, present)]
     assert not breaks, "this would break users' code; undo it"
     assert not additions, f"this is public but not recorded: make it private, or {HOW_TO_RECORD}"
 
@@ -200,6 +222,60 @@ def test_the_comparison_catches_each_change_of_a_command(change, verdict):
 
     breaks, additions = compare(described(), described(**change))
     assert ("break" if breaks else "addition" if additions else None) == verdict
+
+
+def test_a_new_field_passes_but_a_new_method_must_be_recorded():
+    def described(*fields, **methods):
+        return describe_object("lightkern.R", dataclasses.make_dataclass("R", fields, namespace=methods))
+
+    assert verdict_on(described("p"), described("p", "q")) is None
+    assert verdict_on(described("p"), described("p", plot=lambda self: 0)) == "record"
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict"),
+    [
+        ({"p": 1, "words": [{"word": "b", "rank": 1}], "more": True}, None),
+        ({"pvalue": 0.5, "words": [{"word": "a"}]}, "break"),
+        ({"p": "0.5", "words": [{"word": "a"}]}, "break"),
+        ({"p": 0.5, "words": [{"text": "a"}]}, "break"),
+        ({"p": 0.5, "words": {"word": "a"}}, "break"),
+    ],
+)
+def test_the_comparison_catches_each_change_of_json(new, verdict):
+    old = {"p": 0.5, "words": [{"word": "a"}]}
+    assert verdict_on(describe_json("json run", old), describe_json("json run", new)) == verdict
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict"),
+    [({"gamma_": 2.0, "n_iter_": 3}, None), ({"_gamma": 0.5}, "break"), ({"gamma_": "median"}, "break")],
+)
+def test_the_comparison_catches_each_change_of_a_fitted_attribute(new, verdict):
+    before, after = (describe_attributes(types.SimpleNamespace(**each)) for each in ({"gamma_": 0.5}, new))
+    assert verdict_on(before, after) == verdict
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("LK_API void lk_close(", "LK_API int lk_more(void);\nLK_API void lk_close(", None),
+        ("LK_INT8 = 2,", "LK_INT8 = 2, LK_MORE = 4096,", None),
+        ("} lk_tuning;", "int more; } lk_tuning;", None),
+        ("#define LK_INTERFACE_VERSION ", "#define LK_INTERFACE_VERSION 9", None),
+        ("LK_API void lk_close(lk_model* model);", "", "break"),
+        ("double lk_score(", "float lk_score(", "break"),
+        ("lk_open(const char* path)", "lk_open(const char* path, int flags)", "break"),
+        ("LK_INT8 = 2,", "LK_INT8 = 4096,", "break"),
+        ("int epochs;", "int more; int epochs;", "break"),
+        ("} lk_suggestion;", "int more; } lk_suggestion;", "break"),  # callers step through arrays of it
+        ("#define LK_TUNING_INIT", "#define LK_DEFAULTS", "break"),
+    ],
+)
+def test_the_comparison_catches_each_change_of_the_c_header(old, new, verdict):
+    header = HEADER.read_text(encoding="utf-8")
+    assert old in header
+    assert verdict_on(describe_header(header), describe_header(header.replace(old, new))) == verdict
 
 
 def test_the_reference_gives_exactly_the_public_signatures(snapshot):
