@@ -1,4 +1,4 @@
-"""Power, false positives and time of gamma="auto": the tables of docs/calibration.md.
+"""Power, false positives and time of gamma="auto": the tables of docs/reference/calibration.md.
 
     python benchmarks/bandwidths.py [power] [level] [time]
 

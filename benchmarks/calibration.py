@@ -1,4 +1,4 @@
-"""False positives and power of hsic_test and mmd_test: the tables of docs/calibration.md.
+"""False positives and power of hsic_test and mmd_test: the tables of docs/reference/calibration.md.
 
     python benchmarks/calibration.py [counts] [hsic] [mmd] [options] [power] [equal-time]
 

@@ -1,7 +1,7 @@
 """Rejection rates of the conditional test at level 0.05, beside causal-learn's RCIT and KCI.
 
-With no arguments it prints the tables of docs/conditional.md. Trials are saved under a digest of the
-code as they finish, so a stopped run goes on where it was. KCI takes hours, and runs only if asked for.
+With no arguments it prints the tables of docs/reference/calibration.md. Trials are saved under a digest of
+the code as they finish, so a stopped run goes on where it was. KCI takes hours, and runs only if asked for.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """False positives and power of the conditional test on serial rows, small strata and clusters.
 
-It prints the tables of docs/conditional.md. Trials are saved under a digest of the code, so a stopped
-run goes on where it was. A rate is bold if its 99% interval misses the target.
+It prints the tables of docs/reference/calibration.md. Trials are saved under a digest of the code, so a
+stopped run goes on where it was. A rate is bold if its 99% interval misses the target.
 """
 
 import argparse

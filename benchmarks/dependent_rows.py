@@ -1,4 +1,4 @@
-"""False positives and power on series, clusters and pairs: the tables of docs/tests.md.
+"""False positives and power on series, clusters and pairs: the tables of docs/reference/calibration.md.
 
     python benchmarks/dependent_rows.py [series series-power panels clusters cluster-power order cost]
 

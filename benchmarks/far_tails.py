@@ -1,4 +1,4 @@
-"""The true size of the tests at small levels, by exact enumeration: the tables of docs/calibration.md.
+"""The true size of the tests at small levels, by exact enumeration. See docs/reference/calibration.md.
 
     python benchmarks/far_tails.py [sizes] [copies] [time]
 

@@ -1,4 +1,4 @@
-"""Telling held-out documents from spoiled copies by perplexity, beside KenLM's 5-gram. See docs/filtering.md.
+"""Telling held-out documents from spoiled copies by perplexity, beside KenLM. See docs/guides/scoring.md.
 
 python benchmarks/filtering.py MODEL [--time]
 

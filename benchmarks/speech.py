@@ -1,4 +1,4 @@
-"""Word errors of wav2vec2 under pyctcdecode, with LightRNN and with KenLM's 5-gram. See docs/speech.md.
+"""Word errors of wav2vec2 under pyctcdecode, with LightRNN and KenLM's 5-gram. See docs/guides/speech.md.
 
 python benchmarks/speech.py tune MODEL     # each side's best weights, on the validation sentences
 python benchmarks/speech.py test MODEL     # errors on the test sentences, with those weights

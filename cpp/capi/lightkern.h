@@ -1,4 +1,4 @@
-/* lightkern's language model, for C and anything that can call C. The manual's page is docs/devices.md.
+/* lightkern's language model, for C and anything that can call C. Its guide is docs/guides/devices.md.
  *
  * Text is UTF-8 and ends at a NUL. The bytes C0 80 stand for a NUL within it, and any other malformed byte
  * reads as U+FFFD. Scores are log10 probabilities, and equal Python's at the same precision.

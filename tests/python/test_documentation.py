@@ -1,4 +1,4 @@
-"""Every docstring example, manual snippet and example program runs."""
+"""Every docstring example, manual snippet and example program runs, and every link leads somewhere."""
 
 import doctest
 import importlib
@@ -16,7 +16,7 @@ from lightkern.cli import main
 
 ROOT = Path(__file__).parents[2]
 MODULES = ["lightkern", *(module.name for module in pkgutil.walk_packages(lk.__path__, "lightkern."))]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PEERS = {"torch", "causallearn", "pgmpy", "tigramite", "dask", "distributed", "pyctcdecode", "kenlm", "hyppo"}
 
 
@@ -66,15 +66,58 @@ def test_public_names_have_examples(name):
     assert doctest.DocTestParser().get_examples(getattr(lk, name).__doc__)
 
 
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors_of(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def links_of(page):
+    """Each file of the project that a page links to, with the anchor."""
+    found = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#\s]*)#?([^)"\s]*)', prose_of(page))
+    return [((page.parent / path).resolve() if path else page.resolve(), anchor) for path, anchor in found]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_manual_snippets_and_links(page):
-    text = page.read_text(encoding="utf-8")
-    for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+\.(?:md|png|py|cpp))[^)]*\)", text):
-        assert (page.parent / target).exists()
-    namespace = {}
-    with skipping_absent_peers():
-        for snippet in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-            exec(compile(snippet, page.name, "exec"), namespace)
+def test_manual_links(page):
+    assert len(set(anchors_of(page))) == len(anchors_of(page)), "two headings share an anchor"
+    for target, anchor in links_of(page):
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target), target
+
+
+def test_the_readme_lists_every_page():
+    assert {page.resolve() for page in PAGES[1:]} <= {target for target, _ in links_of(PAGES[0])}
+
+
+def test_the_pages_that_code_names_exist():
+    folders = ["benchmarks", "cpp", "examples", "python", "tests", "tools", "web"]
+    suffixes = {".py", ".cpp", ".hpp", ".c", ".h", ".js", ".ts"}
+    sources = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in suffixes]
+    for source in sources:
+        for name in re.findall(r"docs/[\w/-]+\.md", source.read_text(encoding="utf-8")):
+            assert (ROOT / name).exists(), source
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_manual_snippets(page):
+    """A page's snippets run in order. One that lacks its peer does not keep the others from running."""
+    snippets = re.findall(
+        r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
+    namespace, skips = {}, []
+    for snippet in snippets:
+        try:
+            with skipping_absent_peers():
+                exec(compile(snippet, page.name, "exec"), namespace)
+        except pytest.skip.Exception as skip:
+            skips.append(skip.msg)
+    if skips:
+        pytest.skip("; ".join(skips))
 
 
 @pytest.mark.parametrize("program", sorted(ROOT.glob("examples/[!_]*.py")), ids=lambda program: program.name)

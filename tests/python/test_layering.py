@@ -1,4 +1,4 @@
-"""Imports and includes run one way, as docs/architecture.md draws them, and never in a circle."""
+"""Imports and includes run one way, as docs/internals/architecture.md draws them, and never in a circle."""
 
 import ast
 import graphlib

@@ -24,7 +24,7 @@ sys.path.append(str(Path(__file__).with_name("helpers")))  # pytest does this, b
 from interface_in_use import describe_attributes, describe_header, describe_json, describe_outputs
 
 SNAPSHOT = Path(__file__).with_name("public_interface.json")
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs" / "reference"
 HEADER = Path(__file__).parents[2] / "cpp" / "capi" / "lightkern.h"
 HOW_TO_RECORD = "run `python tests/python/test_public_interface.py --record`, and add it to the manual"
 PEERS = [
@@ -295,15 +295,16 @@ def test_the_reference_gives_exactly_the_public_signatures(snapshot):
 def test_the_manual_has_exactly_the_flags_of_each_command(snapshot):
     opening, *sections = re.split("^## ", (DOCS / "commands.md").read_text(encoding="utf-8"), flags=re.M)
     pages = {section.split()[0]: section for section in sections}
-    tables, drift = ((DOCS / name).read_text(encoding="utf-8") for name in ("tables.md", "drift.md"))
-    pages |= {"independence": tables, "compare": tables + drift, "monitor": tables + drift}
+    for command in ("independence", "compare", "monitor"):
+        pages[command] += pages["Options"]  # for tables
     known = {"--help"}
     for name in snapshot:
         if name.startswith("lightkern "):
             command, flag = name.split()[1], name.split()[-1]
             assert re.search(rf"(?<![\w-]){flag}(?![\w-])", pages.get(command, opening)), name
             known.add(flag)
-    assert set(re.findall(r"--[a-z][a-z-]*", "".join([opening, *pages.values()]))) <= known
+    guide = (DOCS.with_name("guides") / "tables.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"--[a-z][a-z-]*", "".join([opening, guide, *pages.values()]))) <= known
 
 
 if __name__ == "__main__":

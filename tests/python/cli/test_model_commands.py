@@ -130,7 +130,7 @@ def test_training_never_replaces_a_memory(run, model, flags):
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
 def test_the_manuals_filter_drops_documents_whose_perplexity_is_infinite(run):
-    guide = (Path(__file__).parents[3] / "docs" / "filtering.md").read_text(encoding="utf-8")
+    guide = (Path(__file__).parents[3] / "docs/guides/scoring.md").read_text(encoding="utf-8")
     [condition] = re.findall(r"jq -c '(.+)'", guide)
     records = "\n".join(json.dumps({"text": text}) for text in [TEXT[0], "", "QUJD" * 2000])
     scored = "\n".join(run("score", "model", "--field", "text", stdin=records.encode()))

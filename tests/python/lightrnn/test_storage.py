@@ -336,5 +336,5 @@ def test_a_file_of_each_format_still_loads(version, expected):
     assert opened(path)[1]["version"] == version
     model = lk.LightRNN.load(path)
     assert model.vocabulary_[:4] == ("</s>", "<unk>", "the", ".")
-    # The value comes from the NumPy reader in docs/file-format.md.
+    # The value comes from the NumPy reader in docs/reference/file-format.md.
     assert model.score("The café sat on a mat.", unknown_penalty=0) == pytest.approx(expected, abs=1e-4)

@@ -1,4 +1,4 @@
-// A memory as a file, and back. docs/file-format.md describes the format.
+// A memory as a file, and back. docs/reference/file-format.md describes the format.
 #pragma once
 
 #include <cstdint>

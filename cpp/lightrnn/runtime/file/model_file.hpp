@@ -1,4 +1,4 @@
-// A model as a file, and back. docs/file-format.md describes the formats.
+// A model as a file, and back. docs/reference/file-format.md describes the formats.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// How much say a memory has beside the network. docs/keyboard.md has the equations.
+// How much say a memory has beside the network. docs/internals/methods.md has the equations.
 #pragma once
 
 #include <array>

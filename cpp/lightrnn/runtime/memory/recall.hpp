@@ -1,4 +1,4 @@
-// What a memory expects the next word to be. docs/keyboard.md has the equations.
+// What a memory expects the next word to be. docs/internals/methods.md has the equations.
 #pragma once
 
 #include <vector>

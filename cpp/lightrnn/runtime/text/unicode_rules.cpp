@@ -1,4 +1,4 @@
-// TextRules::kUnicode, which docs/language-model.md describes. Saved models depend on every detail here.
+// TextRules::kUnicode, as in docs/reference/file-format.md. Saved models depend on every detail here.
 #include <algorithm>
 
 #include "lightrnn/runtime/text/rules.hpp"

@@ -10,8 +10,8 @@ namespace lightkern::lightrnn {
 // How the words that a vocabulary lacks are spelled: a distribution over all strings but its words.
 //
 // Each letter is predicted from the known words that start as this one does so far, since most new words
-// are old stems with other endings, and from an interpolated model of letter n-grams. docs/file-format.md has
-// the equations.
+// are old stems with other endings, and from an interpolated model of letter n-grams. The equations are in
+// docs/reference/file-format.md.
 class Speller {
  public:
   static constexpr std::size_t kOrder = 5;

@@ -1,4 +1,4 @@
-"""A trained model's file, which the runtime reads and writes. See docs/file-format.md."""
+"""A trained model's file, which the runtime reads and writes. See docs/reference/file-format.md."""
 
 from __future__ import annotations
 

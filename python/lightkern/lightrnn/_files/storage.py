@@ -1,4 +1,4 @@
-"""Moves models, checkpoints and memories between the disk and the runtime. See docs/file-format.md."""
+"""Moves models, checkpoints and memories between disk and runtime. See docs/reference/file-format.md."""
 
 from __future__ import annotations
 
