@@ -48,9 +48,12 @@ class Probe:
         return cls((*emulator(target), program) if target else (program,))
 
     def run(self, *arguments: str | Path, lines: Sequence[str] = ("",)) -> list[float]:
+        return [float(number) for number in self.output(*arguments, lines=lines).split()]
+
+    def output(self, *arguments: str | Path, lines: Sequence[str]) -> str:
         text = "".join(f"{line}\n" for line in lines).encode().replace(b"\0", b"\xc0\x80")
         output = subprocess.run([*self.command, *arguments], input=text, stdout=subprocess.PIPE, check=True)
-        return [float(number) for number in output.stdout.split()]
+        return output.stdout.decode()
 
 
 @contextlib.contextmanager

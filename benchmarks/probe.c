@@ -1,10 +1,12 @@
 /* A C program on the library, which devices.py and the tests run natively and under emulation. It reads
- * sentences from standard input, and prints numbers.
+ * sentences from standard input, and prints numbers or words.
  *
  *   probe empty                        its peak memory in bytes, without a model
  *   probe score MODEL PRECISION        each line's score
  *   probe type MODEL                   types each line; seconds to the first suggestions, those of each
  *                                      later key, and the peak memory
+ *   probe suggest MODEL K              for each line as typed, the K best words, each with its probability;
+ *                                      then the peak memory
  *   probe tune MODEL OUTPUT            fine-tunes and saves; the seconds, and the peak memory
  *   probe start-tuning MODEL SHARE     stops once that share of the work is done; the peak memory
  */
@@ -88,6 +90,23 @@ static void type(const char* path, char* text) {
   lk_close(model);
 }
 
+static void suggest(const char* path, int k, char* text) {
+  lk_model* model = lk_open(path);
+  check(model != NULL);
+  lk_session* session = lk_session_new(model);
+  for (char *line = text, *end; (end = strchr(line, '\n')) != NULL; line = end + 1) {
+    *end = '\0';
+    const lk_suggestion* best = NULL;
+    const int n_found = lk_suggest(session, line, k, &best);
+    check(n_found >= 0);
+    for (int i = 0; i < n_found; ++i) printf("%s %.17g ", best[i].word, best[i].probability);
+    putchar('\n');
+  }
+  print_peak_memory();
+  lk_session_free(session);
+  lk_close(model);
+}
+
 static void tune(const char* path, const char* output, const char* text) {
   const double began = now();
   lk_model* model = lk_open(path);
@@ -122,6 +141,8 @@ int main(int argc, char** argv) {
     score(argv[2], argv[3], text);
   } else if (argc == 3 && strcmp(argv[1], "type") == 0) {
     type(argv[2], text);
+  } else if (argc == 4 && strcmp(argv[1], "suggest") == 0) {
+    suggest(argv[2], (int)strtol(argv[3], NULL, 10), text);
   } else if (argc == 4 && strcmp(argv[1], "tune") == 0) {
     tune(argv[2], argv[3], text);
   } else if (argc == 4 && strcmp(argv[1], "start-tuning") == 0) {

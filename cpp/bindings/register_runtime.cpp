@@ -95,7 +95,9 @@ Array<Word> ids_of_spellings(const Vocabulary& vocabulary, std::string_view spel
 }
 
 // A vocabulary travels as a file of its trie's tensors, which opens without sorting the words again.
-py::bytes trie_bytes(const Vocabulary& vocabulary) {
+// Nothing if such a file would be refused.
+std::optional<py::bytes> trie_bytes(const Vocabulary& vocabulary) {
+  if (!vocabulary.trie().has_proportionate_text()) return std::nullopt;
   return python_bytes(run_released([&] {
     std::vector<Tensor> tensors;
     add_vocabulary(tensors, vocabulary, /*compact=*/true);

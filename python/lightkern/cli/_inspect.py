@@ -14,7 +14,7 @@ from lightkern._text import printable
 from lightkern.cli._model_options import add_model, load_model
 from lightkern.cli._output import check_plot_path, save_plot, to_json
 from lightkern.lightrnn._arguments import Arguments
-from lightkern.lightrnn._model import LightRNN
+from lightkern.lightrnn._model import LightRNN, trained_of
 from lightkern.lightrnn._text.tokenizers import UNKNOWN
 
 _WORDS_SHOWN = 12
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     model = load_model(arguments)
     report = {
         "file_bytes": os.path.getsize(arguments.model),
-        "n_words": len(model.vocabulary_),
+        "n_words": len(trained_of(model).vocabulary),
         "n_parameters": model.n_parameters_,
         "table_shape": model.table_.shape,
         "settings": _settings(model),
@@ -67,7 +67,7 @@ def _settings(model: LightRNN) -> dict[str, Any]:
 
 def _words_in(model: LightRNN, cells: NDArray[np.int32]) -> list[str]:
     """Commonest first."""
-    return [model.vocabulary_[word] for word in np.sort(cells[cells >= 0]).tolist()]
+    return trained_of(model).vocabulary.words_of(np.sort(cells[cells >= 0]).tolist())
 
 
 def _shared_rows(model: LightRNN, n_rows: int) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from lightkern.cli._model_options import add_decoding, add_field, add_threads, a
 from lightkern.cli._output import note
 from lightkern.lightrnn._arguments import Arguments, Choice, Flag, Integer, ValidValues
 from lightkern.lightrnn._files.storage import check_ours_to_replace, is_foreign
-from lightkern.lightrnn._model import LightRNN
+from lightkern.lightrnn._model import LightRNN, trained_of
 from lightkern.lightrnn._training.checkpoint import holds_unfinished_run
 from lightkern.lightrnn._training.run_state import best_valid_perplexity
 from lightkern.lightrnn._training.signals import STOP_SIGNALS
@@ -207,7 +207,7 @@ def _model_to_tune(arguments: argparse.Namespace, flags: dict[str, Any]) -> Ligh
 
 
 def _summary(model: LightRNN, output: str) -> str:
-    line = f"{output}: {len(model.vocabulary_):,} words, {model.n_parameters_:,} parameters"
+    line = f"{output}: {len(trained_of(model).vocabulary):,} words, {model.n_parameters_:,} parameters"
     best = best_valid_perplexity(model.history_)
     return f"{line}, validation perplexity {best:.2f}" if best else line
 

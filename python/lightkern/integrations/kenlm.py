@@ -112,7 +112,9 @@ class Mixture:
         self.ngram_unknown = ngram_unknown
         if ngram_unknown != UNKNOWN and not (isinstance(ngram_unknown, str) and ngram_unknown in self.ngram):
             raise ValueError(f"ngram_unknown must be a word of the n-gram model, not {ngram_unknown!r:.80}")
-        self._case = _matching_case(model.vocabulary_[N_MARKS:][:_N_COMMON_WORDS], self.ngram)
+        vocabulary = trained_of(model).vocabulary
+        common_words = vocabulary.words_of(range(N_MARKS, len(vocabulary))[:_N_COMMON_WORDS])
+        self._case = _matching_case(common_words, self.ngram)
         self.weight = _USUAL_WEIGHT
         if not is_word(weight, "auto"):
             self.weight = check_number("weight", weight, at_least=0, at_most=1, or_else="'auto'")
@@ -333,7 +335,7 @@ def _open_ngram(ngram: Any) -> Any:
     return kenlm.Model(check_path(ngram), config)
 
 
-def _matching_case(common_words: tuple[str, ...], ngram: Any) -> str:
+def _matching_case(common_words: list[str], ngram: Any) -> str:
     """The letter case in which the n-gram model knows most of the network's commonest words."""
     n_known = {name: sum(change(word) in ngram for word in common_words) for name, change in _CASES.items()}
     best = max(n_known, key=n_known.__getitem__)

@@ -303,7 +303,7 @@ class LightRNN:
         adapt = check_flag("adapt", adapt)
         remembered = native_memory(memory, trained, adapt=adapt)
         reader = Reader(trained.tokenizer, encoding, errors)
-        stream = read_corpus(corpus, reader, trained.vocabulary, "evaluation")
+        stream = read_corpus(corpus, reader, trained.vocabulary, "evaluation", has_fingerprint=False)
         restarts = core.lightrnn.Context.lines if resets else core.lightrnn.Context.running
         n_threads = resolve_threads(self.n_threads)
         result = EvaluationResult(

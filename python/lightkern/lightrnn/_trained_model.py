@@ -73,7 +73,7 @@ class Trained:
                 "table": network.table,
                 "weights": network.weights,
             },
-            "vocabulary": {"words": self.vocabulary.words},
+            "vocabulary": self.vocabulary.to_plain(),
             "tokenizer": dataclasses.asdict(self.tokenizer),
             "history": self.history,
             "precision": self.precision,
@@ -86,7 +86,7 @@ class Trained:
         network, speller = plain["network"], plain.get("speller")
         return cls.of(
             Network(Shape(**network["shape"]), network["table"], network["weights"]),
-            Vocabulary.of(plain["vocabulary"]["words"]),
+            Vocabulary.from_plain(plain["vocabulary"]),
             Tokenizer(**plain["tokenizer"]),
             plain["history"],
             plain.get("precision", "float32"),

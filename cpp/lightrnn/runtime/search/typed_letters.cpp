@@ -82,7 +82,7 @@ void TypedLetters::for_each_match(const Vocabulary& vocabulary,
       continue;
     }
     if (matches && trie.is_end(node)) visit(vocabulary.word_at(node), progress.typos);
-    const WordTrie::Run children = trie.children({node, node + 1});
+    const WordTrie::Run children = trie.children_of(node);
     for (WordTrie::Node child = children.first; child < children.last; ++child) {
       pending.emplace_back(child, after(progress, trie.letter(child)));
     }

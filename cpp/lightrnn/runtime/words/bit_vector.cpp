@@ -6,6 +6,9 @@
 namespace lightkern::lightrnn {
 namespace {
 
+// A select searches only between two samples, which is a cache line or two. They add 3% to the bits.
+constexpr std::uint32_t kBitsPerSample = 1024;
+
 std::uint32_t count_ones(std::uint64_t block) {
   return static_cast<std::uint32_t>(std::bitset<64>(block).count());
 }
@@ -29,6 +32,15 @@ BitVector::BitVector(const Bytes& bytes) : n_bytes_(bytes.size), blocks_(bytes.s
   ones_before_.reserve(blocks_.size() + 1);
   ones_before_.push_back(0);
   for (const std::uint64_t block : blocks_) ones_before_.push_back(ones_before_.back() + count_ones(block));
+
+  const auto n_blocks = static_cast<std::uint32_t>(blocks_.size());
+  for (const bool bit : {false, true}) {
+    std::vector<std::uint32_t>& samples = sampled_blocks_[bit ? 1 : 0];
+    for (std::uint32_t block = 0; block < n_blocks; ++block) {
+      if (n_before(bit, block + 1) > std::uint64_t{kBitsPerSample} * samples.size()) samples.push_back(block);
+    }
+    samples.push_back(n_blocks - 1);
+  }
 }
 
 std::uint32_t BitVector::rank(std::uint32_t position) const {
@@ -36,15 +48,21 @@ std::uint32_t BitVector::rank(std::uint32_t position) const {
 }
 
 std::uint32_t BitVector::select(bool bit, std::uint32_t count) const {
-  const auto n_before = [&](std::uint32_t block) {
-    return bit ? ones_before_[block] : 64 * block - ones_before_[block];
-  };
+  const std::uint32_t* samples = &sampled_blocks_[bit ? 1 : 0][count / kBitsPerSample];
   // Bisects for the last block that has at most `count` such bits before it.
-  std::uint32_t block = 0;
-  for (auto n_left = static_cast<std::uint32_t>(blocks_.size()); n_left > 1; n_left -= n_left / 2) {
-    block += n_before(block + n_left / 2) <= count ? n_left / 2 : 0;
+  std::uint32_t block = samples[0];
+  for (std::uint32_t n_left = samples[1] - block + 1; n_left > 1; n_left -= n_left / 2) {
+    block += n_before(bit, block + n_left / 2) <= count ? n_left / 2 : 0;
   }
-  return 64 * block + select_in_block(bit ? blocks_[block] : ~blocks_[block], count - n_before(block));
+  return 64 * block + select_in_block(bit ? blocks_[block] : ~blocks_[block], count - n_before(bit, block));
+}
+
+std::uint32_t BitVector::next_zero(std::uint32_t position) const {
+  for (;; position += 64 - position % 64) {
+    const std::uint64_t zeros = ~blocks_[position / 64] >> (position % 64);
+    const std::uint64_t below_lowest = ~zeros & (zeros - 1);
+    if (zeros != 0) return position + count_ones(below_lowest);
+  }
 }
 
 }  // namespace lightkern::lightrnn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -25,11 +26,20 @@ class BitVector {
   std::uint32_t rank(std::uint32_t position) const;
   // The position of the one, or of the zero, that has `count` of its kind before it. It must exist.
   std::uint32_t select(bool bit, std::uint32_t count) const;
+  // The position of the first zero from `position` on. It must exist.
+  std::uint32_t next_zero(std::uint32_t position) const;
 
  private:
+  // How many ones, or zeros, lie before a block.
+  std::uint32_t n_before(bool bit, std::uint32_t block) const {
+    return bit ? ones_before_[block] : 64 * block - ones_before_[block];
+  }
+
   std::size_t n_bytes_ = 0;
   std::vector<std::uint64_t> blocks_;
   std::vector<std::uint32_t> ones_before_;  // for each block, and for the end
+  // For zeros and for ones: the blocks of evenly spaced ones among them, and then the last block.
+  std::array<std::vector<std::uint32_t>, 2> sampled_blocks_;
 };
 
 }  // namespace lightkern::lightrnn

@@ -50,7 +50,7 @@ double count_words(const WordTrie& trie, WordTrie::Run level) {
 // Mixes `fallback` with the share of the known words below `node` that go on through `child`.
 double chance_by_known_words(const WordTrie& trie, WordTrie::Node node, std::optional<WordTrie::Node> child,
                              double fallback) {
-  const WordTrie::Run children = trie.children({node, node + 1});
+  const WordTrie::Run children = trie.children_of(node);
   if (children.empty()) return fallback;
   const double escape = kEscapePerBranch * (children.last - children.first);
   const double n_alike = child ? count_words(trie, {*child, *child + 1}) : 0;
@@ -72,7 +72,7 @@ Result<Speller> Speller::open(WordTrie grams, const Bytes& weights, const Bytes&
   speller.weights_ = weights;
   speller.escapes_ = escapes;
   constexpr WordTrie::Node kRoot = WordTrie::kRoot;
-  speller.total_at_root_ = speller.total_weight(kRoot, speller.grams_.children({kRoot, kRoot + 1}));
+  speller.total_at_root_ = speller.total_weight(kRoot, speller.grams_.children_of(kRoot));
   return speller;
 }
 
@@ -89,7 +89,7 @@ double Speller::chance_by_grams(const Contexts& contexts, char32_t letter, Conte
   next.assign(1, WordTrie::kRoot);
   for (std::size_t length = 0; length < contexts.size(); ++length) {
     const WordTrie::Node context = contexts[length];
-    const WordTrie::Run children = grams_.children({context, context + 1});
+    const WordTrie::Run children = grams_.children_of(context);
     const std::optional<WordTrie::Node> gram = grams_.find_among(children, letter);
     const double own = gram ? stored_weight(weights_.data[*gram]) : 0;
     const double total = length == 0 ? total_at_root_ : total_weight(context, children);

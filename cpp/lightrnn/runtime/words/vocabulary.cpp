@@ -1,6 +1,7 @@
 #include "lightrnn/runtime/words/vocabulary.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "common/cancellation.hpp"
 #include "lightrnn/runtime/text/tokenizer.hpp"
@@ -14,31 +15,56 @@ constexpr std::size_t kMostVocabularyWords = 1'000'000'000;
 
 Error not_a_vocabulary() { return {"a vocabulary must start with </s> and <unk>, and repeat no word"}; }
 
-// Each word with its index, in the order of the trie: UTF-8 sorts as its code points do.
-std::vector<std::pair<std::string_view, std::uint32_t>> sort_spellings(std::string_view text,
-                                                                       std::size_t n_words) {
-  std::vector<std::pair<std::string_view, std::uint32_t>> words;
+std::vector<std::string_view> split_at_nuls(std::string_view text, std::size_t n_words) {
+  std::vector<std::string_view> words;
   words.reserve(n_words);
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find(kBetweenWords, start), text.size());
-    words.emplace_back(text.substr(start, end - start), static_cast<std::uint32_t>(words.size()));
-    start = end + 1;
+  for (std::size_t start = 0; start <= text.size(); start += words.back().size() + 1) {
+    words.push_back(text.substr(start, text.find(kBetweenWords, start) - start));
   }
-  std::uint32_t n_comparisons = 0;
-  std::sort(words.begin(), words.end(), [&](const auto& first, const auto& second) {
-    if (++n_comparisons % 65536 == 0) check_cancelled();
-    return first.first < second.first;
-  });
   return words;
 }
 
-template <class ParentOf>
-void append_spelling(const WordTrie& trie, WordTrie::Node node, const ParentOf& parent_of,
-                     std::string& text) {
-  std::u32string letters;
-  for (; node != WordTrie::kRoot; node = parent_of(node)) letters.push_back(trie.letter(node));
-  std::reverse(letters.begin(), letters.end());
-  append_utf8(letters, text);
+// A word's first eight bytes as a number that sorts as they do. No word holds the NUL that pads a short one.
+std::uint64_t head_of(std::string_view word) {
+  std::uint64_t head = 0;
+  for (std::size_t index = 0; index < sizeof head; ++index) {
+    head = head << 8U | (index < word.size() ? static_cast<unsigned char>(word[index]) : 0U);
+  }
+  return head;
+}
+
+// Words in the order of the trie: UTF-8 sorts as its code points do. They are copied, as building the trie
+// goes through them once for each level, and millions of scattered words would each miss the cache.
+struct SortedWords {
+  std::string text;
+  std::vector<std::uint32_t> indexes;  // where each one was
+};
+
+SortedWords sort_words(std::string_view text, std::size_t n_words) {
+  const std::vector<std::string_view> words = split_at_nuls(text, n_words);
+  struct Key {
+    std::uint64_t head;
+    std::uint32_t index;
+  };
+  std::vector<Key> keys;
+  keys.reserve(n_words);
+  for (std::uint32_t index = 0; index < n_words; ++index) keys.push_back({head_of(words[index]), index});
+  std::uint32_t n_comparisons = 0;
+  std::sort(keys.begin(), keys.end(), [&](const Key& first, const Key& second) {
+    if (++n_comparisons % 65536 == 0) check_cancelled();
+    return first.head != second.head ? first.head < second.head : words[first.index] < words[second.index];
+  });
+
+  SortedWords sorted;
+  sorted.text.reserve(text.size());
+  sorted.indexes.reserve(n_words);
+  for (const Key& key : keys) {
+    if (sorted.indexes.size() % 65536 == 0) check_cancelled();
+    if (!sorted.indexes.empty()) sorted.text.push_back(kBetweenWords);
+    sorted.text.append(words[key.index]);
+    sorted.indexes.push_back(key.index);
+  }
+  return sorted;
 }
 
 }  // namespace
@@ -47,17 +73,15 @@ Result<Vocabulary> Vocabulary::from_text(std::string_view text) {
   if (!is_valid_utf8(text)) return Error{"its words are not valid UTF-8"};
   const auto n_words = static_cast<std::size_t>(std::count(text.begin(), text.end(), kBetweenWords)) + 1;
   if (n_words > kMostVocabularyWords) return Error{"a vocabulary has at most 1,000,000,000 words"};
-  const auto sorted = sort_spellings(text, n_words);
-  std::vector<std::string_view> spellings;
-  spellings.reserve(n_words);
-  for (const auto& [spelling, word] : sorted) spellings.push_back(spelling);
+  const SortedWords sorted = sort_words(text, n_words);
+  const std::vector<std::string_view> spellings = split_at_nuls(sorted.text, n_words);
   if (std::adjacent_find(spellings.begin(), spellings.end()) != spellings.end()) return not_a_vocabulary();
 
   std::vector<std::uint32_t> place_of_end;
   Result<WordTrie> trie = WordTrie::build(spellings, place_of_end);
   if (!trie) return trie.error();
   PackedArray::Builder words(n_words, static_cast<std::uint32_t>(n_words - 1));
-  for (std::size_t end = 0; end < n_words; ++end) words.set(end, sorted[place_of_end[end]].second);
+  for (std::size_t end = 0; end < n_words; ++end) words.set(end, sorted.indexes[place_of_end[end]]);
   return from_trie(std::move(*trie), std::move(words).finish().bytes());
 }
 
@@ -88,13 +112,15 @@ Result<Vocabulary> Vocabulary::from_trie(WordTrie trie, const Bytes& words) {
 }
 
 std::string Vocabulary::to_text() const {
-  const std::vector<WordTrie::Node> parents = trie_.parents();
-  std::string text;
-  for (Word word = 0; word < size(); ++word) {
-    if (word % 65536 == 0) check_cancelled();
-    if (word > 0) text.push_back(kBetweenWords);
-    append_spelling(trie_, node_of_word_[word], [&](WordTrie::Node node) { return parents[node]; }, text);
-  }
+  // The trie gives the words in another order, so one walk measures them and a second writes them.
+  std::vector<std::size_t> starts(word_at_end_.size() + 1);
+  trie_.for_each_word(
+      [&](std::uint32_t end, std::string_view word) { starts[word_at_end_[end] + 1] = word.size() + 1; });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::string text(starts.back() - 1, kBetweenWords);
+  trie_.for_each_word([&](std::uint32_t end, std::string_view word) {
+    word.copy(&text[starts[word_at_end_[end]]], word.size());
+  });
   return text;
 }
 
@@ -114,8 +140,13 @@ Word Vocabulary::find_or_unknown(std::string_view spelling) const {
 
 std::string Vocabulary::spelling(Word word) const {
   require(0 <= word && word < size(), "no such word");
+  std::u32string letters;
+  for (WordTrie::Node node = node_of_word_[word]; node != WordTrie::kRoot; node = trie_.parent(node)) {
+    letters.push_back(trie_.letter(node));
+  }
+  std::reverse(letters.begin(), letters.end());
   std::string text;
-  append_spelling(trie_, node_of_word_[word], [&](WordTrie::Node node) { return trie_.parent(node); }, text);
+  append_utf8(letters, text);
   return text;
 }
 

@@ -144,10 +144,9 @@ bool WordTrie::has_proportionate_text() const {
   return n_letters <= kLettersAlwaysAllowed + kMostLettersPerNode * n_nodes();
 }
 
-WordTrie::Node WordTrie::first_child(Node node) const {
-  // Each earlier node has a zero before this node's bits, and each earlier child a one.
-  const std::uint32_t position = node == kRoot ? 0 : branches_.select(false, node - 1) + 1;
-  return position - node + 1;
+WordTrie::Run WordTrie::children_of(Node node) const {
+  const std::uint32_t position = first_branch(node);
+  return {position - node + 1, branches_.next_zero(position) - node + 1};
 }
 
 std::optional<WordTrie::Node> WordTrie::find_among(Run siblings, char32_t wanted) const {
@@ -167,17 +166,41 @@ std::optional<WordTrie::Node> WordTrie::find(std::string_view letters) const {
   return node;
 }
 
-std::vector<WordTrie::Node> WordTrie::parents() const {
-  std::vector<Node> parents{kRoot};
-  parents.reserve(n_nodes());
-  for (std::uint32_t position = 0, node = 0; node < n_nodes(); ++position) {
-    if (branches_[position]) {
-      parents.push_back(node);
-    } else {
-      ++node;
-    }
+// A depth-first walk meets the nodes of each level in their order. So a cursor for each level takes the place
+// of rank and select, and memory is read in sequence.
+void WordTrie::for_each_word(const std::function<void(std::uint32_t, std::string_view)>& visit) const {
+  struct Cursor {
+    Node node;
+    std::uint32_t branch, end;
+    std::uint32_t n_siblings_left = 0;
+    std::size_t n_bytes_above = 0;  // of the spelling
+  };
+  std::vector<Cursor> cursors;
+  for (Run level{kRoot, kRoot + 1}; !level.empty(); level = children(level)) {
+    cursors.push_back({level.first, first_branch(level.first), ends_.rank(level.first)});
   }
-  return parents;
+
+  std::string spelling;
+  std::size_t depth = 0;
+  for (std::uint32_t n_visited = 0; n_visited < n_nodes(); ++n_visited) {
+    if (n_visited % 65536 == 0) check_cancelled();
+    while (depth > 0 && cursors[depth].n_siblings_left == 0) --depth;
+    Cursor& cursor = cursors[depth];
+    const Node node = cursor.node++;
+    if (node != kRoot) {
+      --cursor.n_siblings_left;
+      const char32_t last = letter(node);
+      spelling.resize(cursor.n_bytes_above);
+      append_utf8({&last, 1}, spelling);
+    }
+    if (is_end(node)) visit(cursor.end++, spelling);
+    const std::uint32_t n_children = branches_.next_zero(cursor.branch) - cursor.branch;
+    cursor.branch += n_children + 1;
+    if (n_children == 0) continue;
+    Cursor& below = cursors[++depth];
+    below.n_siblings_left = n_children;
+    below.n_bytes_above = spelling.size();
+  }
 }
 
 }  // namespace lightkern::lightrnn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -48,9 +49,10 @@ class WordTrie {
   char32_t letter(Node node) const { return alphabet_[letters_[node]]; }
   Node parent(Node node) const { return branches_.select(true, node - 1) - (node - 1); }
   Run children(Run nodes) const { return {first_child(nodes.first), first_child(nodes.last)}; }
+  Run children_of(Node node) const;
   std::optional<Node> find_among(Run siblings, char32_t wanted) const;
   std::optional<Node> child(Node node, char32_t letter) const {
-    return find_among(children({node, node + 1}), letter);
+    return find_among(children_of(node), letter);
   }
   // The node that `letters` lead to from the root.
   std::optional<Node> find(std::string_view letters) const;
@@ -60,14 +62,19 @@ class WordTrie {
   Run ends_among(Run nodes) const { return {ends_.rank(nodes.first), ends_.rank(nodes.last)}; }
   std::uint32_t n_ends() const { return ends_.rank(n_nodes()); }
 
-  // Every node's parent, in one pass.
-  std::vector<Node> parents() const;
+  // Calls visit(end, spelling) for each word, in sorted order.
+  void for_each_word(const std::function<void(std::uint32_t, std::string_view)>& visit) const;
   // A few nodes can spell very much text: "a", "aa", "aaa" and so on. Whether the words, written out, stay
   // in proportion to the trie.
   bool has_proportionate_text() const;
 
  private:
-  Node first_child(Node node) const;
+  // Where a node's bits start in the branches.
+  std::uint32_t first_branch(Node node) const {
+    return node == kRoot ? 0 : branches_.select(false, node - 1) + 1;
+  }
+  // Each earlier node has a zero before this node's bits, and each earlier child a one.
+  Node first_child(Node node) const { return first_branch(node) - node + 1; }
   bool is_well_formed() const;
 
   std::vector<char32_t> alphabet_;

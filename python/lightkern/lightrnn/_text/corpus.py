@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import hashlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -76,13 +75,20 @@ def read_training_corpus(
     text = _read_some_words(corpus, reader, "training")
     warn_if_unspaced(text.first_words())
     chosen = choose_vocabulary(text.words, min_count=min_count, max_vocabulary=max_vocabulary, given=given)
-    return chosen.vocabulary, _into_stream(text, chosen, keeps_order=False)
+    return chosen.vocabulary, _into_stream(text, chosen, keeps_order=False, has_fingerprint=True)
 
 
-def read_corpus(corpus: Corpus, reader: Reader, vocabulary: Vocabulary, role: str) -> TokenStream:
-    """Encode `corpus` with a fixed vocabulary. Messages call it "the `role` text"."""
+def read_corpus(
+    corpus: Corpus, reader: Reader, vocabulary: Vocabulary, role: str, *, has_fingerprint: bool = True
+) -> TokenStream:
+    """Encode `corpus` with a fixed vocabulary. Messages call it "the `role` text".
+
+    A fingerprint spells out the whole vocabulary, which may take far longer than reading a short text.
+    """
     text = _read_some_words(corpus, reader, role)
-    return _into_stream(text, Renumbering.of(text.words, vocabulary), keeps_order=True)
+    return _into_stream(
+        text, Renumbering.of(text.words, vocabulary), keeps_order=True, has_fingerprint=has_fingerprint
+    )
 
 
 def _read_some_words(corpus: Corpus, reader: Reader, role: str) -> NumberedText:
@@ -91,20 +97,23 @@ def _read_some_words(corpus: Corpus, reader: Reader, role: str) -> NumberedText:
     return text
 
 
-def _into_stream(text: NumberedText, renumbering: Renumbering, *, keeps_order: bool) -> TokenStream:
+def _into_stream(
+    text: NumberedText, renumbering: Renumbering, *, keeps_order: bool, has_fingerprint: bool
+) -> TokenStream:
     """This uses `text` up: its numbers become the stream's ids, so that the disk never holds both."""
     replaced_order = None
     if keeps_order:
         replaced_order = np.concatenate(list(map(renumbering.replaced_order, text.chunks())))
-    digest = hashlib.sha256(renumbering.vocabulary.to_bytes())
+    digest = renumbering.vocabulary.new_digest() if has_fingerprint else None
     for chunk in text.chunks():
         chunk[:] = renumbering.ids[chunk]
-        digest.update(chunk.data)
+        if digest:
+            digest.update(chunk.data)
     text.numbers.flags.writeable = False
     return TokenStream(
         ids=text.numbers,
         counts=renumbering.counts,
-        fingerprint=digest.hexdigest(),
+        fingerprint=digest.hexdigest() if digest else "",
         n_replaced=renumbering.n_replaced,
         commonest_replaced=renumbering.commonest_replaced,
         replaced=renumbering.replaced,

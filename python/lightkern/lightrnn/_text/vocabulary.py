@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,11 +11,15 @@ import numpy as np
 from lightkern._native import core
 
 if TYPE_CHECKING:
+    import hashlib
+
     from numpy.typing import NDArray
 
 END_ID = 0
 UNKNOWN_ID = 1
 N_MARKS = 2
+# Earlier releases read only strings, and this many take a fifth of a second and 15 MB.
+_MOST_WORDS_PICKLED_AS_STRINGS = 100_000
 
 
 class Vocabulary:
@@ -28,12 +32,19 @@ class Vocabulary:
     def of(cls, words: Iterable[str]) -> Vocabulary:
         return cls(core.runtime.Vocabulary("\0".join(words).encode()))
 
+    def to_plain(self) -> dict[str, Any]:
+        """What a pickle holds."""
+        trie = self.native.to_trie() if len(self) > _MOST_WORDS_PICKLED_AS_STRINGS else None
+        return {"words": self.words} if trie is None else {"trie": trie, "n_words": len(self)}
+
     @classmethod
-    def from_trie(cls, data: bytes, n_words: int) -> Vocabulary:
-        return cls(core.runtime.Vocabulary.from_trie(data, n_words))
+    def from_plain(cls, plain: Mapping[str, Any]) -> Vocabulary:
+        if "words" in plain:
+            return cls.of(plain["words"])
+        return cls(core.runtime.Vocabulary.from_trie(plain["trie"], plain["n_words"]))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary.from_trie, (self.native.to_trie(), len(self))
+        return Vocabulary.from_plain, (self.to_plain(),)
 
     def __len__(self) -> int:
         return len(self.native)
@@ -54,3 +65,13 @@ class Vocabulary:
     def to_bytes(self) -> bytes:
         """The words in UTF-8, with a NUL between each and the next."""
         return self.native.to_bytes()
+
+    def new_digest(self) -> hashlib._Hash:
+        """A SHA-256 that has been fed `to_bytes()`. Only the first takes time."""
+        return self._digest.copy()
+
+    @functools.cached_property
+    def _digest(self) -> hashlib._Hash:
+        import hashlib  # only here, as scoring should start quickly
+
+        return hashlib.sha256(self.to_bytes())

@@ -28,17 +28,20 @@ TEST_CASE("packed numbers of every width come back") {
 
 TEST_CASE("rank and select agree with counting") {
   std::mt19937 random(2);
-  for (const std::size_t n_bytes : {1, 8, 16, 203}) {
+  for (const std::size_t n_bytes : {1, 8, 16, 203, 1000}) {
     std::vector<std::uint8_t> bytes(n_bytes);
     // Whole blocks of zeros and of ones come between the random ones.
     for (std::size_t index = 0; index < n_bytes; ++index)
       bytes[index] = index / 24 % 3 == 0 ? random() : index / 24 % 3 == 1 ? 0 : 255;
     const BitVector bits(Bytes::owning(bytes));
-    std::uint32_t counts[2] = {0, 0};
+    std::uint32_t counts[2] = {0, 0}, after_zero = 0;
     for (std::uint32_t position = 0; position < 8 * n_bytes; ++position) {
       const unsigned bit = (unsigned{bytes[position / 8]} >> (position % 8)) % 2;
       CHECK(bits.rank(position) == counts[1]);
       CHECK(bits.select(bit == 1, counts[bit]++) == position);
+      if (bit == 0) {
+        for (; after_zero <= position; ++after_zero) CHECK(bits.next_zero(after_zero) == position);
+      }
     }
     CHECK(bits.rank(8 * n_bytes) == counts[1]);
   }
