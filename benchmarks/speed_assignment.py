@@ -20,7 +20,7 @@ from lightkern._assignment import assign_factored
 from lightkern.lightrnn._model import trained_of
 from lightkern.lightrnn._text.corpus import read_corpus
 from lightkern.lightrnn._text.sources import Reader
-from lightkern.lightrnn._training.placing.reallocation import placement_losses
+from lightkern.lightrnn._training.placing.losses import placement_losses
 
 SCIPY_SECONDS = 30  # for a whole table, which may take it many minutes
 # Features, row vectors and column vectors, whose products are the losses.
@@ -51,9 +51,10 @@ def trained_losses(corpus: str, n_words: int) -> Factors:
         model = lk.LightRNN(48, epochs=1, min_count=1, max_vocabulary=n_words, n_threads=THREADS, **table)
         trained = trained_of(model.fit(data_path(corpus), max_steps=2000))
         text = read_corpus(data_path(corpus), Reader(trained.tokenizer), trained.vocabulary, "training")
-        losses = placement_losses(trained.network, text, THREADS)
+        words = np.arange(len(text.counts), dtype=np.int32)
+        losses = placement_losses(trained.network, text, words, THREADS)
         RESULTS.mkdir(parents=True, exist_ok=True)
-        np.savez(kept, losses.features[np.argsort(losses.words)], losses.row_vectors, losses.column_vectors)
+        np.savez(kept, losses.features, losses.row_vectors, losses.column_vectors)
     features, rows, columns = np.load(kept).values()
     return features, rows, columns
 

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "assignment/dense_solver.hpp"
+#include "assignment/greedy.hpp"
 #include "assignment/table_solver.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/register.hpp"
@@ -109,16 +110,26 @@ py::tuple table(const Array<T>& row_loss, const Array<T>& column_loss, double to
   return to_tuple(run_released([&] { return assign_table(losses, tolerance, n_threads); }));
 }
 
+StayBonus to_bonus(const std::optional<Stay>& stay) {
+  if (!stay) return {};
+  return {to_vector(std::get<0>(*stay)), to_vector(std::get<1>(*stay)), to_vector(std::get<2>(*stay))};
+}
+
 py::tuple factored(const Array<float>& features, const Array<float>& row_vectors,
                    const Array<float>& column_vectors, const std::optional<Stay>& stay, double tolerance,
                    Index memory, int n_threads) {
-  StayBonus bonus;
-  if (stay) {
-    bonus = {to_vector(std::get<0>(*stay)), to_vector(std::get<1>(*stay)), to_vector(std::get<2>(*stay))};
-  }
   const FactoredLosses losses(matrix_view(features), matrix_view(row_vectors), matrix_view(column_vectors),
-                              std::move(bonus));
+                              to_bonus(stay));
   return to_tuple(run_released([&] { return assign_table(losses, tolerance, memory, n_threads); }));
+}
+
+Array<Index> greedy(const Array<float>& features, const Array<float>& row_vectors,
+                    const Array<float>& column_vectors, const std::optional<Stay>& stay,
+                    const Array<Index>& taken, int n_threads) {
+  const FactoredLosses losses(matrix_view(features), matrix_view(row_vectors), matrix_view(column_vectors),
+                              to_bonus(stay));
+  const Indexes taken_cells = to_vector(taken);
+  return to_array(run_released([&] { return assign_greedily(losses, taken_cells, n_threads); }));
 }
 
 template <class T>
@@ -138,6 +149,9 @@ void register_assignment(py::module_& module) {
   define_table<double>(module);
   module.def("factored", &factored, py::arg("features").noconvert(), py::arg("row_vectors").noconvert(),
              py::arg("column_vectors").noconvert(), py::arg("stay"), py::arg("tolerance"), py::arg("memory"),
+             py::arg("n_threads"));
+  module.def("greedy", &greedy, py::arg("features").noconvert(), py::arg("row_vectors").noconvert(),
+             py::arg("column_vectors").noconvert(), py::arg("stay"), py::arg("taken").noconvert(),
              py::arg("n_threads"));
 }
 

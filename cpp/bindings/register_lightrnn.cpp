@@ -55,14 +55,16 @@ void register_model(py::module_& module) {
           "words"_a.noconvert(), "gradient"_a.noconvert())
       .def(
           "sum_features",
-          [](const Model& model, const Array<Word>& words, Array<float>& sums, Array<float>& sample,
-             int n_threads) {
+          [](const Model& model, const Array<Word>& words, const Array<Word>& wanted, Array<float>& sums,
+             Array<float>& sample, int n_threads) {
             const Text text = text_of(words);
+            const std::vector<Word> wanted_words(wanted.data(), wanted.data() + wanted.size());
             auto sums_view = mutable_matrix_view(sums), sample_view = mutable_matrix_view(sample);
             return run_released(
-                [&] { return sum_features(model, text, n_threads, {sums_view, sample_view}); });
+                [&] { return sum_features(model, text, wanted_words, n_threads, {sums_view, sample_view}); });
           },
-          "words"_a.noconvert(), "sums"_a.noconvert(), "sample"_a.noconvert(), "n_threads"_a);
+          "words"_a.noconvert(), "wanted"_a.noconvert(), "sums"_a.noconvert(), "sample"_a.noconvert(),
+          "n_threads"_a);
 }
 
 }  // namespace

@@ -20,6 +20,8 @@ _BYTES_PER_CELL = 96
 # Copying so few costs is quicker than asking whether a copy is needed, and whether it fits.
 _SMALL_COPY = 1024
 
+Stay = tuple[ArrayLike, ArrayLike, ArrayLike]
+
 
 @public
 @dataclass(frozen=True, eq=False)
@@ -141,7 +143,7 @@ def assign_factored(
     column_vectors: NDArray[np.floating],
     *,
     tolerance: float,
-    stay: tuple[ArrayLike, ArrayLike, ArrayLike] | None = None,
+    stay: Stay | None = None,
     n_threads: int | None = None,
 ) -> TableAssignment:
     """`assign_table(features @ row_vectors.T, features @ column_vectors.T)` in float32 and bounded memory.
@@ -153,13 +155,50 @@ def assign_factored(
         row_major("features", features, np.float32),
         row_major("row_vectors", row_vectors, np.float32),
         row_major("column_vectors", column_vectors, np.float32),
-        stay
-        and (np.asarray(stay[0], np.int64), np.asarray(stay[1], np.int64), np.asarray(stay[2], np.float32)),
+        _stay_arrays(stay),
         check_number("tolerance", tolerance, at_least=0),
         _STORED_LOSS_BYTES,
         resolve_threads(n_threads),
     )
     return _result(*solution, n_columns=len(column_vectors))
+
+
+def factored_bytes(n_words: int, n_rows: int, n_columns: int) -> int:
+    """The memory that `assign_factored` takes beside its arguments."""
+    losses = 4 * n_words * (n_rows + n_columns)
+    return _BYTES_PER_CELL * n_rows * n_columns + (losses if losses <= _STORED_LOSS_BYTES else 0)
+
+
+def assign_greedily(
+    features: NDArray[np.floating],
+    row_vectors: NDArray[np.floating],
+    column_vectors: NDArray[np.floating],
+    *,
+    stay: Stay | None = None,
+    taken: ArrayLike = (),
+    n_threads: int | None = None,
+) -> NDArray[np.int64]:
+    """A quick answer to `assign_factored`'s problem: the words choose in turn, and none is evicted.
+
+    Returns each word's cell, which is none of `taken`. Cells are numbered row by row.
+    """
+    return core.assignment.greedy(
+        row_major("features", features, np.float32),
+        row_major("row_vectors", row_vectors, np.float32),
+        row_major("column_vectors", column_vectors, np.float32),
+        _stay_arrays(stay),
+        np.ascontiguousarray(taken, np.int64),
+        resolve_threads(n_threads),
+    )
+
+
+def _stay_arrays(
+    stay: Stay | None,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]] | None:
+    if stay is None:
+        return None
+    rows, columns, bonus = stay
+    return np.asarray(rows, np.int64), np.asarray(columns, np.int64), np.asarray(bonus, np.float32)
 
 
 def _cost_array(name: str, values: ArrayLike) -> NDArray[np.generic]:

@@ -21,3 +21,11 @@ def factored(
     memory: int,
     n_threads: int,
 ) -> tuple[_Indexes, float, float]: ...
+def greedy(
+    features: _Singles,
+    row_vectors: _Singles,
+    column_vectors: _Singles,
+    stay: tuple[_Indexes, _Indexes, _Singles] | None,
+    taken: _Indexes,
+    n_threads: int,
+) -> _Indexes: ...

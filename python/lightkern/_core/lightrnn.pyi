@@ -17,7 +17,12 @@ class Model:
     ) -> NDArray[np.float64]: ...
     def add_gradient(self, words: NDArray[np.int32], gradient: NDArray[np.float32]) -> float: ...
     def sum_features(
-        self, words: NDArray[np.int32], sums: NDArray[np.float32], sample: NDArray[np.float32], n_threads: int
+        self,
+        words: NDArray[np.int32],
+        wanted: NDArray[np.int32],
+        sums: NDArray[np.float32],
+        sample: NDArray[np.float32],
+        n_threads: int,
     ) -> int: ...
 
 class Trainer:

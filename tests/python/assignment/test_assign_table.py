@@ -144,3 +144,35 @@ def test_a_present_cell_outside_the_table_is_refused():
     ones = np.ones((2, 3))
     with pytest.raises(ValueError, match="outside the table"):
         _assignment.assign_factored(ones, ones, ones, tolerance=0, stay=([0, 2], [0, 0], [1, 1]))
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_greedy_words_choose_as_a_plain_loop_does(n_threads):
+    rng = np.random.default_rng(0)
+    taken = rng.choice(21 * 23, 83, replace=False)
+    features, row_vectors, column_vectors = (rng.integers(-99, 99, (n, 5)) for n in (400, 21, 23))
+    stay = rng.integers(21, size=400), rng.integers(23, size=400), rng.integers(9000, size=400)
+    is_free, expected = ~np.isin(np.arange(21 * 23), taken).reshape(21, 23), []
+    for word, row, column, bonus in zip(features, *stay, strict=True):
+        in_rows = row_vectors @ word - bonus * (np.arange(21) == row)
+        in_columns = column_vectors @ word - bonus * (np.arange(23) == column)
+        costs = np.where(is_free, in_rows[:, None] + in_columns, np.inf)
+        row = np.where(is_free.any(axis=1), in_rows, np.inf).argmin()
+        column = np.where(is_free.any(axis=0), in_columns, np.inf).argmin()
+        cell = min((row, costs[row].argmin()), (costs[:, column].argmin(), column), key=costs.__getitem__)
+        is_free[cell] = False
+        expected.append(23 * cell[0] + cell[1])
+    cells = _assignment.assign_greedily(
+        features, row_vectors, column_vectors, stay=stay, taken=taken, n_threads=n_threads
+    )
+    assert cells.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "taken", "message"),
+    [(1, [0, 1, 2], "do not fit"), (1, [4], "outside"), (1, [1, 1], "twice"), (np.nan, [], "not finite")],
+)
+def test_a_bad_greedy_problem_is_refused(value, taken, message):
+    ones = np.ones((2, 3))
+    with pytest.raises(ValueError, match=message):
+        _assignment.assign_greedily(value * ones, ones, ones, taken=taken)

@@ -12,7 +12,7 @@ import lightkern as lk
 from kneser_ney import kneser_ney_perplexity
 from lightkern.lightrnn._arguments import Arguments
 from lightkern.lightrnn._text.corpus import TokenStream
-from lightkern.lightrnn._training.placing.reallocation import placement_losses
+from lightkern.lightrnn._training.placing.losses import placement_losses
 from lightkern.lightrnn._training.placing.start import new_network
 from lightkern.lightrnn._training.recipe import choose_shape
 
@@ -127,12 +127,12 @@ def test_compact_losses_give_the_optimum_of_the_dense_ones():
     dense = np.zeros((25, 5, 5))
     np.add.at(dense, ids, of_rows[:, :, None] + of_columns[:, None, :])
 
-    losses = placement_losses(network, text, 2)
+    losses = placement_losses(network, text, np.arange(25, dtype=np.int32), 2)
     placed = lk.assign_table(
         losses.features @ losses.row_vectors.T, losses.features @ losses.column_vectors.T
     )
     optimum = dense.reshape(25, 25)[linear_sum_assignment(dense.reshape(25, 25))].sum()
-    assert dense[losses.words, placed.rows, placed.columns].sum() == pytest.approx(optimum, rel=1e-5)
+    assert dense[np.arange(25), placed.rows, placed.columns].sum() == pytest.approx(optimum, rel=1e-5)
     assert placed.cost == pytest.approx(optimum, rel=1e-4)
 
 

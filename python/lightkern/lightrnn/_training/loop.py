@@ -151,7 +151,10 @@ class Loop:
         move = None
         if is_round_due and self._schedule.has_time_to_reallocate(state.step, began):
             self._bar.show_task("moving words")
-            move = reallocate(state.network(), self._texts.train, self._options.n_threads)
+            exhaustive = state.recipe.reallocates_exhaustively
+            move = reallocate(
+                state.network(), self._texts.train, self._options.n_threads, exhaustive=exhaustive
+            )
         with self._changing_state():
             if is_round_due:
                 self._record.n_reallocations += 1

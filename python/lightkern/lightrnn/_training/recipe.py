@@ -58,6 +58,7 @@ class Recipe:
     allocation: str
     reallocations: int
     bptt: int | None = None  # only for the record, and the first checkpoints lack it
+    reallocates_exhaustively: bool = True  # as the runs in older checkpoints do
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Recipe:
@@ -166,6 +167,7 @@ def choose_recipe(
         allocation=allocation,
         reallocations=0 if fine_tuning else _given(arguments.reallocations, usual_rounds),
         bptt=chosen.bptt,
+        reallocates_exhaustively=False,
     )
 
 

@@ -43,17 +43,19 @@ TEST_CASE("feature sums add up the state before each word's row and before its c
   const Shape shape = small_shape(false);
   const Model model(shape, random_weights<float>(shape), small_cells(shape));
   const std::vector<Word> words = random_words(300);
-  Matrix<float> sums = Matrix<float>::Zero(11, 10), expected = sums, sample(300, 10);
-  CHECK(sum_features(model, text_of(words), 2, {sums, sample}) == 300);
+  Matrix<float> sums = Matrix<float>::Zero(11, 11), expected = sums, sample(300, 10);
+  const std::vector<Word> backwards{10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0};
+  CHECK(sum_features(model, text_of(words), backwards, 2, {sums, sample}) == 300);
   Matrix<float> state = start_state(model);
   for (const Word word : words) {
     Matrix<float> after_row = state;
     const Symbol row = model.table().row(word);
     model.advance(&row, after_row);
     expected.row(word).head(5) += state.row(0).segment(10, 5);
-    expected.row(word).tail(5) += after_row.row(0).segment(10, 5);
+    expected(word, 10) += 1;
+    expected.row(word).segment(5, 5) += after_row.row(0).segment(10, 5);
     read_word(model, state, word);
   }
-  CHECK((sums - expected).norm() < 1e-3);
-  CHECK((sample.colwise().sum() - expected.colwise().sum()).norm() < 1e-3);
+  CHECK((sums.colwise().reverse() - expected).norm() < 1e-3);
+  CHECK((sample.colwise().sum() - expected.leftCols(10).colwise().sum()).norm() < 1e-3);
 }

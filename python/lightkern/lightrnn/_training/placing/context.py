@@ -1,29 +1,38 @@
-"""The context start: words with like neighbours share a row, and like departures from it a column."""
+"""The context start: words with like neighbours share a row, and like departures from it a column.
+
+A large table is filled in three bands of columns, each with less care than the last:
+
+1. The commonest words are clustered into rows and columns.
+2. The next ones join the rows whose centres are nearest.
+3. The rest, seen too seldom to have neighbours worth counting, are grouped by their endings.
+
+In the last two bands a row's words stand by falling count, so that a column's bias can learn their frequency.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, sparse
 
-from lightkern._assignment import assign_factored, linear_sum_assignment
-from lightkern.lightrnn._text.training_text import TrainingText, commonest
+from lightkern._assignment import assign_factored, assign_greedily, linear_sum_assignment
+from lightkern._resources import require_memory, stable_argsort
+from lightkern.lightrnn._text.training_text import TrainingText
 from lightkern.lightrnn._text.vocabulary import Vocabulary
-from lightkern.lightrnn._training.placing.neighbours import count_neighbours
+from lightkern.lightrnn._training.placing.word_vectors import (
+    BYTES_PER_WORD,
+    Floats,
+    Places,
+    group_means,
+    word_vectors,
+)
 
-Floats = NDArray[np.float32]
-Places = NDArray[np.intp]
-
-_WIDTH = 64  # components kept of a word's left neighbours, and as many of its right ones
-_MAX_NEIGHBOURS = 10_000  # only the commonest words count as neighbours
-_ENDING_LENGTHS = (2, 3, 4)
-_ENDING_COUNT = 4  # a word seen this often trusts its own neighbours as much as its ending
-_SHORTER_ENDING_COUNT = 5  # the estimate from a shorter ending counts as this many words of a longer one
+# The time that clustering takes grows faster than the words, and it is over half a minute for these.
+_MOST_CLUSTERED = 100_000
+_MOST_DESCRIBED = 400_000  # whose vectors take about a gigabyte to make
+_BYTES_PER_RARE_WORD = 64  # its spelling, its ending and a few indexes
 _COUNT_POWER = 0.5  # in k-means, a word weighs its count to this power
-_SUBSPACE_ITERATIONS = 4
 _ROW_ITERATIONS = 8
 _COLUMN_ITERATIONS = 5
 
@@ -37,86 +46,67 @@ def place_by_context(
     rng: np.random.Generator,
     n_threads: int,
 ) -> tuple[Places, Places]:
-    """A row and a column for each of the `shared` words."""
-    vectors = _embed(text, vocabulary, shared, rng, n_threads)
-    weights = ((text.counts[shared] + 1) ** _COUNT_POWER).astype(np.float32)
-    rows = _cluster_rows(vectors, weights, n_rows, n_columns, rng, n_threads)
-    vectors -= _means(vectors, weights, rows, n_rows)[rows]
-    return rows, _cluster_columns(vectors, weights, rows, n_columns, rng)
-
-
-def _embed(
-    text: TrainingText, vocabulary: Vocabulary, shared: Places, rng: np.random.Generator, n_threads: int
-) -> Floats:
-    """Unit vectors from each word's left neighbours, right neighbours and last letters."""
-    neighbours = commonest(text.counts, _MAX_NEIGHBOURS)
-    counted = text.total(count_neighbours, shared, neighbours, len(text.counts), n_threads=n_threads)
-    sides = [
-        _unit_rows(_leading_singular_coordinates(_positive_pmi(side), rng))
-        for side in (counted.left, counted.right)
-    ]
-    vectors = np.hstack(sides)
-    # A rare word's few neighbours say little, so it borrows from words that end as it does.
-    trust = text.counts[shared].astype(np.float32)[:, None] / _ENDING_COUNT
-    return _unit_rows(
-        trust * vectors + _means_by_ending(vectors, [vocabulary.words[word] for word in shared])
+    """A row and a column for each of the `shared` words, which come commonest first."""
+    second_band = min(n_columns, math.ceil(_MOST_CLUSTERED / n_rows))  # its first column
+    third_band = min(n_columns, math.ceil(_MOST_DESCRIBED / n_rows))
+    described, rare = np.split(shared, [n_rows * third_band])
+    require_memory(
+        BYTES_PER_WORD * len(described) + _BYTES_PER_RARE_WORD * len(rare),
+        "the context start",
+        'pass allocation="random", or raise min_count',
     )
+    vectors = word_vectors(text, vocabulary, described, rng, n_threads)
+    common, middling = np.split(vectors, [n_rows * second_band])
 
-
-def _means_by_ending(vectors: Floats, spellings: Sequence[str]) -> Floats:
-    """For each word, the mean vector of the others with its ending, smoothed toward shorter endings."""
-    means = np.zeros_like(vectors)
-    equal_weights = np.ones(len(spellings), np.float32)
-    for length in _ENDING_LENGTHS:
-        groups: dict[str, int] = {}
-        group = np.array([groups.setdefault(word[-length:], len(groups)) for word in spellings])
-        sizes = np.bincount(group).astype(np.float32)[group, None]
-        sum_of_others = _means(vectors, equal_weights, group, len(groups))[group] * sizes - vectors
-        means = (sum_of_others + _SHORTER_ENDING_COUNT * means) / (sizes - 1 + _SHORTER_ENDING_COUNT)
-    return means
-
-
-def _positive_pmi(counts: Any) -> Any:
-    """max(0, log P(neighbour | word) / P(neighbour)), with P(neighbour) flattened by a power of ¾."""
-    counts = counts.tocoo()
-    chance = counts.sum(axis=0) ** 0.75
-    expected = counts.sum(axis=1)[counts.row] * chance[counts.col] / max(chance.sum(), 1)
-    counts.data = np.maximum(np.log(counts.data / expected), 0).astype(np.float32)
-    counts = counts.tocsr()
-    # Unit rows, so that common words, with their many neighbours, do not own the components.
-    return sparse.diags_array(1 / np.sqrt((counts * counts).sum(axis=1) + np.float32(1e-6))) @ counts
-
-
-def _leading_singular_coordinates(matrix: Any, rng: np.random.Generator) -> Floats:
-    """The rows' coordinates along the leading singular vectors, by subspace iteration."""
-    basis = rng.standard_normal((matrix.shape[1], min(_WIDTH, matrix.shape[1])), np.float32)
-    for _ in range(_SUBSPACE_ITERATIONS):
-        basis = linalg.qr(matrix.T @ (matrix @ basis), mode="economic")[0]
-    return np.asarray(matrix @ basis, np.float32)
-
-
-def _unit_rows(vectors: NDArray[np.floating]) -> Floats:
-    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12), np.float32)
-
-
-def _means(vectors: Floats, weights: Floats, groups: Places, n_groups: int) -> Floats:
-    members = sparse.csr_array((weights, (groups, np.arange(len(groups)))), shape=(n_groups, len(groups)))
-    return np.asarray(members @ vectors / (members.sum(axis=1)[:, None] + 1e-12), np.float32)
+    weights = ((text.counts[shared[: len(common)]] + 1) ** _COUNT_POWER).astype(np.float32)
+    rows = _cluster_rows(common, weights, n_rows, second_band, rng, n_threads, greedily=len(middling) > 0)
+    centres = group_means(common, weights, rows, n_rows)
+    bands = [(rows, _cluster_columns(common - centres[rows], weights, rows, second_band, rng))]
+    if len(middling):
+        rows = _nearest_rows(middling, centres, third_band - second_band, n_threads)
+        bands.append((rows, second_band + _places_in_rows(rows)))
+    if len(rare):
+        endings = _endings(vocabulary)
+        rows = _rows_by_ending(endings[rare], endings[described], vectors, centres)
+        bands.append((rows, third_band + _places_in_rows(rows)))
+    rows, columns = np.hstack(bands)
+    return rows, columns
 
 
 def _cluster_rows(
-    vectors: Floats, weights: Floats, n_rows: int, n_columns: int, rng: np.random.Generator, n_threads: int
+    vectors: Floats,
+    weights: Floats,
+    n_rows: int,
+    n_columns: int,
+    rng: np.random.Generator,
+    n_threads: int,
+    *,
+    greedily: bool,
 ) -> Places:
     """Weighted k-means in which no row takes more than `n_columns` words."""
-    # weight · ‖vector − centre‖² as a product of two factors, given that ‖vector‖ = 1
-    features = np.column_stack([vectors * weights[:, None], weights])
     centres = vectors[rng.choice(len(vectors), n_rows, replace=False)]
-    any_column = np.zeros((n_columns, features.shape[1]), np.float32)
     for _ in range(_ROW_ITERATIONS):
-        factors = np.column_stack([-2 * centres, 1 + (centres**2).sum(axis=1)]).astype(np.float32)
-        rows = assign_factored(features, factors, any_column, tolerance=1e-2, n_threads=n_threads).rows
-        centres = _means(vectors, weights, rows, n_rows)
-    return np.asarray(rows, np.intp)
+        if greedily:
+            rows = _nearest_rows(vectors, centres, n_columns, n_threads)
+        else:
+            features, *factors = _distance_factors(vectors, centres, n_columns)
+            rows = assign_factored(
+                features * weights[:, None], *factors, tolerance=1e-2, n_threads=n_threads
+            ).rows
+        centres = group_means(vectors, weights, rows, n_rows)
+    return rows
+
+
+def _nearest_rows(vectors: Floats, centres: Floats, n_columns: int, n_threads: int) -> Places:
+    """Each word in turn joins the nearest row that has fewer than `n_columns`."""
+    return assign_greedily(*_distance_factors(vectors, centres, n_columns), n_threads=n_threads) // n_columns
+
+
+def _distance_factors(vectors: Floats, centres: Floats, n_columns: int) -> tuple[Floats, Floats, Floats]:
+    """Factors of losses that are ‖vector − centre‖² in a row, given that ‖vector‖ = 1, and 0 in a column."""
+    features = np.column_stack([vectors, np.ones(len(vectors), np.float32)])
+    row_vectors = np.column_stack([-2 * centres, 1 + (centres**2).sum(axis=1)])
+    return features, row_vectors, np.zeros((n_columns, features.shape[1]), np.float32)
 
 
 def _cluster_columns(
@@ -131,5 +121,36 @@ def _cluster_columns(
         for words in members:
             costs = weights[words, None] * (lengths - 2 * residuals[words] @ centres.T)
             columns[words] = linear_sum_assignment(costs)[1]
-        centres = _means(residuals, weights, columns, n_columns)
+        centres = group_means(residuals, weights, columns, n_columns)
     return columns
+
+
+def _endings(vocabulary: Vocabulary) -> NDArray[np.uint64]:
+    """For each word, a number that sorts as its last eight bytes do when read backwards."""
+    spellings = np.frombuffer(bytes(8) + vocabulary.to_bytes() + bytes(1), np.uint8)
+    lengths_so_far = np.flatnonzero(spellings[8:] == 0)
+    # Before a short word come a NUL and the end of another word, which only break ties.
+    last_bytes = np.lib.stride_tricks.sliding_window_view(spellings, 8)[lengths_so_far]
+    return last_bytes.view("<u8").ravel()
+
+
+def _rows_by_ending(
+    endings: NDArray[np.uint64], known_endings: NDArray[np.uint64], known_vectors: Floats, centres: Floats
+) -> Places:
+    """Cut the sorted endings into equal runs. Each takes a row that suits known words with its endings."""
+    n_rows, order = len(centres), stable_argsort(endings)
+    sorted_runs = np.arange(len(order)) * n_rows // len(order)
+    runs_of_known = sorted_runs.take(np.searchsorted(endings[order], known_endings), mode="clip")
+    run_vectors = group_means(known_vectors, np.ones(len(known_vectors), np.float32), runs_of_known, n_rows)
+    _, row_of_run = linear_sum_assignment(run_vectors @ centres.T, maximize=True)
+    rows = np.empty(len(order), np.intp)
+    rows[order] = row_of_run[sorted_runs]
+    return rows
+
+
+def _places_in_rows(rows: Places) -> Places:
+    """For each word, how many earlier ones share its row."""
+    sizes = np.bincount(rows)
+    places = np.empty(len(rows), np.intp)
+    places[stable_argsort(rows)] = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return places

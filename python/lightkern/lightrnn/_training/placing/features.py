@@ -8,7 +8,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern.lightrnn._training.placing.excerpt import excerpt
 from lightkern.lightrnn._weights import Network
+
+_SAMPLE_SIZE = 4096  # over all shards
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,12 +28,17 @@ class FeatureSums:
 
 
 def sum_features(
-    ids: NDArray[np.int32], network: Network, words: NDArray[np.int32], sample_share: float, *, n_threads: int
+    ids: NDArray[np.int32],
+    network: Network,
+    words: NDArray[np.int32],
+    share: float,
+    n_tokens: int,
+    *,
+    n_threads: int,
 ) -> FeatureSums:
-    """Run the network over one shard, of whose tokens about `sample_share` go into the sample."""
-    n_words, width = network.shape.n_words, network.shape.embedding_size
-    sums = np.zeros((n_words, 2 * width + 1), np.float32)
-    sample = np.empty((max(1, math.ceil(sample_share * len(ids))), 2 * width), np.float32)
-    n_sampled = network.native.sum_features(ids, sums, sample, n_threads)
-    sums[:, -1] = np.bincount(ids, minlength=n_words)
-    return FeatureSums(sums[words], sample[:n_sampled])
+    """Run the network over about `share` of one shard of a text that has `n_tokens` in all."""
+    width = network.shape.embedding_size
+    sums = np.zeros((len(words), 2 * width + 1), np.float32)
+    sample = np.empty((max(1, math.ceil(_SAMPLE_SIZE * len(ids) / n_tokens)), 2 * width), np.float32)
+    n_sampled = network.native.sum_features(excerpt(ids, share), words, sums, sample, n_threads)
+    return FeatureSums(sums, sample[:n_sampled])

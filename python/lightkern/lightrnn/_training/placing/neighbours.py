@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lightkern._native import core
+from lightkern.lightrnn._text.vocabulary import END_ID
+from lightkern.lightrnn._training.placing.excerpt import excerpt
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,11 +29,16 @@ def count_neighbours(
     ids: NDArray[np.int32],
     words: NDArray[np.intp],
     neighbours: NDArray[np.intp],
-    n_words: int,
+    share: float,
     *,
     n_threads: int,
 ) -> NeighbourCounts:
-    """Count in one shard, whose vocabulary has `n_words`."""
-    first, second, count = core.lightrnn.count_neighbours(ids).T
-    pairs = sparse.csr_array((count.astype(np.float32), (first, second)), shape=(n_words, n_words))
+    """Count in about `share` of one shard."""
+    # All other words count as one, so that their pairs take no room. A text is taken to follow an end mark.
+    wanted = np.concatenate([[END_ID], words, neighbours])
+    other = int(wanted.max()) + 1
+    merged = np.full(other + 1, other, np.int32)
+    merged[wanted] = wanted
+    first, second, count = core.lightrnn.count_neighbours(merged.take(excerpt(ids, share), mode="clip")).T
+    pairs = sparse.csr_array((count.astype(np.float32), (first, second)), shape=(other + 1, other + 1))
     return NeighbourCounts(pairs.T.tocsr()[words][:, neighbours], pairs[words][:, neighbours])

@@ -1,101 +1,123 @@
-"""Reallocation: moves words to the cells where the trained network would predict them best."""
+"""Reallocation: moves words to the cells where the trained network would predict them best.
+
+In a large table, the rarer a word is, the less time it gets:
+
+1. The solver places the commonest words.
+2. The next ones choose in turn among the cells that are left.
+3. The rest stay where they are, or fill a free cell if theirs was taken.
+"""
 
 from __future__ import annotations
-
-import dataclasses
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lightkern._assignment import assign_factored
-from lightkern._blas import start_numpy_blas
+from lightkern._assignment import assign_factored, assign_greedily, factored_bytes
 from lightkern._resources import require_memory
-from lightkern.lightrnn._text.training_text import TrainingText
-from lightkern.lightrnn._training.placing.features import sum_features
-from lightkern.lightrnn._weights import EMPTY, Network
+from lightkern.lightrnn._text.training_text import TrainingText, commonest
+from lightkern.lightrnn._training.placing.excerpt import share_to_read
+from lightkern.lightrnn._training.placing.losses import PlacementLosses, placement_losses
+from lightkern.lightrnn._weights import EMPTY, Network, Shape
 
-Floats = NDArray[np.float32]
+Cells = NDArray[np.int64]  # of the shared rows, numbered row by row
 
-_SAMPLE_SIZE = 4096  # positions from which the softmaxes' normalisers are estimated
 _STAY_BONUS = 0.3  # what a move must gain for each occurrence of its word, in natural logs
+# A word has a loss for each row and each column. The solver stores them, and reads each dozens of times.
+_MOST_SOLVED_LOSSES = 100_000_000  # all those of 135,000 words
+_MOST_SOLVED_CELLS = 4_000_000  # it also prices every cell, however few the words
+_MOST_LOSSES = 2_500_000_000  # which take about half a minute to compute once
+_MOST_FEATURES = 1 << 28  # a gigabyte of sums, which each shard must send
+_BYTES_PER_WORD = 48  # tables, ranks and cells
 
 
-@dataclasses.dataclass(frozen=True)
-class PlacementLosses:
-    """In cell (i, j) of the shared rows, word w loses features[w] · (row_vectors[i] + column_vectors[j])."""
+def reallocate(
+    network: Network, text: TrainingText, n_threads: int, *, exhaustive: bool = False
+) -> tuple[NDArray[np.int32], int]:
+    """The new table, and the number of words that moved.
 
-    words: NDArray[np.int32]
-    rows: NDArray[np.intp]
-    columns: NDArray[np.intp]
-    features: Floats
-    row_vectors: Floats
-    column_vectors: Floats
-
-
-def placement_losses(network: Network, text: TrainingText, n_threads: int) -> PlacementLosses | None:
-    """Run the frozen network over the text. None if the text has no word that could move."""
-    start_numpy_blas()
-    shape, named = network.shape, network.named_weights()
-    width, first_shared = shape.embedding_size, shape.n_dedicated
-    require_memory(
-        16 * width * shape.n_words, "reallocating", "pass reallocations=0, or lower embedding_size"
-    )
-    rows, columns = np.nonzero(network.table[first_shared:] != EMPTY)
-    words = network.table[first_shared + rows, columns]
-    summed = text.total(sum_features, network, words, _SAMPLE_SIZE / text.counts.sum(), n_threads=n_threads)
-    sample = summed.sample
-    if len(sample) == 0:
-        return None
-    side = "input" if shape.tied else "output"
-
-    def symbol_vectors(kind: str, half: slice, first: int) -> Floats:
-        """A vector for each row or column from `first` on. It reads one `half` of a word's features."""
-        vectors, bias = named[f"{side}_{kind}s"], named[f"{kind}_bias"]
-        factors = np.zeros((len(vectors) - first, 2 * width + 1), np.float32)
-        factors[:, half] = -vectors[first:]
-        factors[:, -1] = _loss_offsets(sample[:, half] @ vectors.T + bias, bias, first, shape.word_bias)
-        return factors
-
-    row_vectors = symbol_vectors("row", slice(0, width), first_shared)
-    column_vectors = symbol_vectors("column", slice(width, 2 * width), 0)
-    return PlacementLosses(words, rows, columns, summed.sums, row_vectors, column_vectors)
-
-
-def _loss_offsets(logits: Floats, bias: Floats, first: int, word_bias: bool) -> NDArray[np.floating]:
-    """The part of each symbol's loss that is the same for every occurrence.
-
-    The mean log-normaliser moves no word, but puts the costs on the loss's scale for the solver's tolerance.
+    `exhaustive` reads all the text and gives every word to the solver, however long that takes.
     """
-    normalisers = np.logaddexp.reduce(logits, axis=1, keepdims=True)
-    offsets: NDArray[np.floating] = normalisers.mean() - bias[first:]
-    if word_bias:
-        # A word's own bias carries its frequency to any cell. So the part of a row's or a column's
-        # probability that is due to its present words must not count as a reason to move there.
-        popularity = np.logaddexp.reduce(logits[:, first:] - normalisers, axis=0)
-        offsets += popularity - popularity.mean()
-    return offsets
+    shape, table = network.shape, network.table.copy()
+    shared = table[shape.n_dedicated :].reshape(-1)
+    words, old_cells = _commonest_first(shared, text.counts)
+    n_solved, n_chosen = (len(words), len(words)) if exhaustive else _how_many_to_move(shape)
+    _require_room(shape, n_solved, n_chosen)
+    # The solver's answer depends a little on the order of its words, and a resumed run must repeat it.
+    in_table_order = np.argsort(old_cells[:n_solved])
+    words[:n_solved], old_cells[:n_solved] = words[in_table_order], old_cells[in_table_order]
 
-
-def reallocate(network: Network, text: TrainingText, n_threads: int) -> tuple[NDArray[np.int32], int]:
-    """The new table, and the number of words that moved."""
-    table = network.table.copy()
-    losses = placement_losses(network, text, n_threads)
+    share = 1.0 if exhaustive else share_to_read(text.counts)
+    losses = placement_losses(network, text, words[:n_chosen], n_threads, share)
     if losses is None:
         return table, 0
-    # The column's loss was measured under the word's old row, so the gain of a move is overstated.
-    bonus = (_STAY_BONUS * (text.counts[losses.words] + 1)).astype(np.float32)
-    placed = assign_factored(
-        losses.features,
-        losses.row_vectors,
-        losses.column_vectors,
-        tolerance=_tolerance(len(losses.words)),
-        stay=(losses.rows, losses.columns, bonus),
-        n_threads=n_threads,
-    )
-    shared = table[network.shape.n_dedicated :]
+    chosen = _choose_cells(losses, old_cells[:n_chosen], n_solved, n_threads)
+    cells = np.concatenate([chosen, _keep_or_replace(old_cells[n_chosen:], chosen, len(shared))])
     shared[...] = EMPTY
-    shared[placed.rows, placed.columns] = losses.words
-    return table, int(np.count_nonzero((placed.rows != losses.rows) | (placed.columns != losses.columns)))
+    shared[cells] = words
+    return table, int(np.count_nonzero(cells != old_cells))
+
+
+def _commonest_first(shared: NDArray[np.int32], counts: NDArray[np.int64]) -> tuple[NDArray[np.int32], Cells]:
+    """The words that lie in these cells, and the cell of each."""
+    occupied = np.flatnonzero(shared != EMPTY)
+    cell_of_word = np.full(len(counts), EMPTY, np.int64)
+    cell_of_word[shared[occupied]] = occupied
+    cells = cell_of_word[commonest(counts, len(counts))]
+    cells = cells[cells != EMPTY]
+    return shared[cells], cells
+
+
+def _how_many_to_move(shape: Shape) -> tuple[int, int]:
+    """How many words go to the solver, and how many choose a cell at all."""
+    n_rows = shape.n_rows - shape.n_dedicated
+    n_losses, n_features = n_rows + shape.n_columns, 2 * shape.embedding_size + 1
+    n_chosen = min(shape.n_words - shape.n_dedicated, _MOST_LOSSES // n_losses, _MOST_FEATURES // n_features)
+    if n_rows * shape.n_columns > _MOST_SOLVED_CELLS:
+        return 0, n_chosen
+    return min(n_chosen, _MOST_SOLVED_LOSSES // n_losses), n_chosen
+
+
+def _require_room(shape: Shape, n_solved: int, n_chosen: int) -> None:
+    sums = 4 * (2 * shape.embedding_size + 1) * n_chosen
+    solver = factored_bytes(n_solved, shape.n_rows - shape.n_dedicated, shape.n_columns) if n_solved else 0
+    require_memory(
+        sums + solver + _BYTES_PER_WORD * shape.n_words,
+        "reallocating",
+        "pass reallocations=0, or lower embedding_size",
+    )
+
+
+def _choose_cells(losses: PlacementLosses, old_cells: Cells, n_solved: int, n_threads: int) -> Cells:
+    """Solve for the first `n_solved` words, and let the others choose in turn."""
+    vectors, n_columns = (losses.row_vectors, losses.column_vectors), len(losses.column_vectors)
+    rows, columns = np.divmod(old_cells, n_columns)
+    # The column's loss was measured under the word's old row, so the gain of a move is overstated.
+    bonus = _STAY_BONUS * (losses.counts.astype(np.float64) + 1)
+    first, others = slice(n_solved), slice(n_solved, None)
+    solved = np.zeros(0, np.int64)
+    if n_solved:
+        placed = assign_factored(
+            losses.features[first],
+            *vectors,
+            tolerance=_tolerance(len(old_cells)),
+            stay=(rows[first], columns[first], bonus[first]),
+            n_threads=n_threads,
+        )
+        solved = placed.rows * n_columns + placed.columns
+    stay = rows[others], columns[others], bonus[others]
+    greedy = assign_greedily(losses.features[others], *vectors, stay=stay, taken=solved, n_threads=n_threads)
+    return np.concatenate([solved, greedy])
+
+
+def _keep_or_replace(cells: Cells, taken: Cells, n_cells: int) -> Cells:
+    """`cells`, with a free one in place of each that is taken."""
+    is_used = np.zeros(n_cells, bool)
+    is_used[taken] = True
+    evicted = np.flatnonzero(is_used[cells])
+    is_used[cells] = True
+    replaced = cells.copy()
+    replaced[evicted] = np.flatnonzero(~is_used)[: len(evicted)]
+    return replaced
 
 
 def _tolerance(n_words: int) -> float:
