@@ -61,6 +61,10 @@ def _gigabytes(n_bytes: float) -> str:
     return f"{n_bytes / 1e9:{',.2f' if n_bytes < 1e10 else ',.0f' if n_bytes < 1e24 else '.1e'}} GB"
 
 
+def fits_in_memory(n_bytes: float) -> bool:
+    return n_bytes <= _memory_limit()
+
+
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse a request that cannot fit, before anything is allocated."""
     limit = _memory_limit()

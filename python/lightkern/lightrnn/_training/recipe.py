@@ -24,6 +24,12 @@ _T = TypeVar("_T")
 _COPIES_OF_WEIGHTS = 11
 _COPIES_OF_TABLE = 3  # the trainer's, the best network's, and that of the one being validated
 
+_MOST_EXACT_COLUMNS = 500  # a quarter of a million words; past them, the softmaxes are most of a step
+_LEAST_SAMPLED = 256
+_OPTIMISER_SHARE = 0.25  # of the cost of a batch's gradient, beyond which a larger batch pays
+_SWEEP_COST = 64  # the multiply-adds that would take as long as updating one weight
+_LEAST_STEPS = 4000  # that a larger batch must leave in a run
+
 
 @dataclasses.dataclass(frozen=True)
 class Step:
@@ -93,15 +99,15 @@ def _by_size(n_tokens: int, *values: float) -> float:
     return float(np.interp(math.log10(n_tokens), [4, 5, 6, 7], values))
 
 
-def _round_width(width: float) -> int:
+def round_width(width: float) -> int:
     """The nearest multiple of 16, which fills the processor's vectors."""
     return 16 * round(width / 16)
 
 
 def choose_shape(arguments: Arguments, n_words: int, n_tokens: int) -> Shape:
     """Size a new network for a corpus."""
-    hidden = _given(arguments.hidden_size, _round_width(_by_size(n_tokens, 128, 176, 272, 352)))
-    narrow = _round_width(_by_size(n_tokens, 64, 96, 128, 128))
+    hidden = _given(arguments.hidden_size, round_width(_by_size(n_tokens, 128, 176, 272, 352)))
+    narrow = round_width(_by_size(n_tokens, 64, 96, 128, 128))
     embedding = _given(arguments.embedding_size, narrow if arguments.hidden_size == "auto" else hidden)
     # Each dedicated word lowers perplexity, but costs a vector and a logit at every word.
     usual_dedicated = round(min(20 * math.sqrt(n_words), 4096, n_words / 3))
@@ -130,6 +136,25 @@ def measure_text(text: TrainingText, shape: Shape) -> core.lightrnn.TextSize:
     return core.lightrnn.TextSize(text.n_tokens, n_symbols=text.n_tokens + int(rarest.sum()))
 
 
+def _sample_size(shape: Shape) -> int:
+    """A sample that costs a third as much as the recurrent products, or 0 if that would save little."""
+    recurrent_weights = 4 * shape.hidden_size**2 * shape.n_layers
+    n_sampled = max(_LEAST_SAMPLED, recurrent_weights // (3 * shape.embedding_size))
+    return n_sampled if 2 * n_sampled <= shape.n_rows else 0
+
+
+def _efficient_lanes(shape: Shape, usual: core.lightrnn.Recipe, n_sampled: int, epochs: float) -> int:
+    """The optimiser updates every row and column, however few were sampled. More lanes share that cost."""
+    matrices = {name: sizes for name, sizes in shape.weight_shapes().items() if len(sizes) == 2}
+    rotation = sum(2 * rows * width**2 for rows, width in matrices.values() if width <= usual.widest_rotated)
+    optimiser_cost = _SWEEP_COST * shape.n_parameters + rotation
+    lstm_weights = sum(math.prod(sizes) for name, sizes in matrices.items() if name.startswith("lstm"))
+    gradient_cost = 3 * usual.n_lanes * usual.n_steps * (lstm_weights + n_sampled * shape.embedding_size)
+    useful_growth = optimiser_cost / (_OPTIMISER_SHARE * gradient_cost)
+    allowed_growth = epochs * usual.steps_per_epoch / _LEAST_STEPS
+    return usual.n_lanes * max(1, round(min(useful_growth, allowed_growth)))
+
+
 def choose_recipe(
     arguments: Arguments,
     shape: Shape,
@@ -138,9 +163,21 @@ def choose_recipe(
     fine_tuning: bool = False,
     validated: bool = False,
     epochs_in_time: float | None = None,
+    hurried: bool = False,
 ) -> Recipe:
-    """Fill in each "auto" for a text of this size. With no time limit, `epochs_in_time` is None."""
+    """Fill in each "auto" for a text of this size. With no time limit, `epochs_in_time` is None.
+
+    A `hurried` run, like any on a huge table, learns a little less from each token so as to read many more.
+    """
     chosen = core.lightrnn.Recipe(shape, arguments, size, fine_tuning, validated, epochs_in_time)
+    has_huge_table = shape.n_columns > _MOST_EXACT_COLUMNS and not fine_tuning
+    n_sampled = _sample_size(shape) if hurried or has_huge_table else 0
+    if n_sampled and arguments.batch_size == "auto":
+        epochs = chosen.epochs if epochs_in_time is None else min(chosen.epochs, epochs_in_time)
+        arguments = dataclasses.replace(
+            arguments, batch_size=_efficient_lanes(shape, chosen, n_sampled, epochs)
+        )
+        chosen = core.lightrnn.Recipe(shape, arguments, size, fine_tuning, validated, epochs_in_time)
     allocation = _given(arguments.allocation, "context")
     usual_rounds = min(3 if allocation == "random" else 1, chosen.epochs // 2)
     return Recipe(
@@ -159,6 +196,7 @@ def choose_recipe(
             average_rate=chosen.average_rate,
             seed=int(np.random.SeedSequence(arguments.random_state).generate_state(1)[0]),
             widest_rotated=chosen.widest_rotated,
+            n_sampled=n_sampled,
         ),
         steps_per_epoch=chosen.steps_per_epoch,
         epochs=chosen.epochs,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import time
 import timeit
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +17,14 @@ from lightkern.lightrnn._weights import EMPTY, Network, Shape
 _N_TIMED = 3  # the first is slowed by fresh memory, and any one may be by another program
 
 
-def time_step(recipe: Recipe, ids: NDArray[np.int32], n_threads: int) -> float:
+def time_step(
+    recipe: Recipe, ids: NDArray[np.int32], n_threads: int, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """The seconds of the quickest of a few steps on `ids`, with a network that is then thrown away."""
     text = TokenStream(ids, counts=np.zeros(0, np.int64), fingerprint="")
     trial = RunState.begin(recipe, _stand_in(recipe.shape), text, n_threads)
     zero_rate = np.zeros(1, np.float32)
-    return min(timeit.repeat(lambda: trial.take_steps(zero_rate), number=1, repeat=_N_TIMED))
+    return min(timeit.repeat(lambda: trial.take_steps(zero_rate), timer=clock, number=1, repeat=_N_TIMED))
 
 
 def _stand_in(shape: Shape) -> Network:
