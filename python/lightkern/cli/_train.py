@@ -10,12 +10,14 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from lightkern._checks import import_extra
 from lightkern._text import STANDARD_INPUT
-from lightkern.cli._model_options import add_decoding, add_field, add_threads, auto_or, corpus_of
+from lightkern.cli._model_options import add_decoding, add_field, add_threads, auto_or, corpus_of, record_file
 from lightkern.cli._output import note
 from lightkern.lightrnn._arguments import Arguments, Choice, Flag, Integer, ValidValues
 from lightkern.lightrnn._files.storage import check_ours_to_replace, is_foreign
 from lightkern.lightrnn._model import LightRNN, trained_of
+from lightkern.lightrnn._text.sources import Corpus
 from lightkern.lightrnn._training.checkpoint import holds_unfinished_run
 from lightkern.lightrnn._training.run_state import best_valid_perplexity
 from lightkern.lightrnn._training.signals import STOP_SIGNALS
@@ -40,6 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-minutes", type=float, metavar="X", help="stop after this long")
     parser.add_argument("--quantize", choices=["int8"], help="store the weights in a quarter of the space")
     parser.add_argument("--compact", action="store_true", help="write the smaller layout for devices")
+    parser.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="train on this Dask cluster, whose workers read TEXT at the same path",
+    )
     add_field(parser)
     add_decoding(parser)
     add_threads(parser)
@@ -87,13 +94,11 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         model = LightRNN(**flags, n_threads=arguments.n_threads)
         options["vocabulary"] = arguments.vocabulary
-    train = model.fine_tune if arguments.fine_tune else model.fit
-    text = corpus_of(arguments.text, arguments)
     valid = None if arguments.valid is None else corpus_of([arguments.valid], arguments)
     history_before, checkpoint_before = getattr(model, "history_", None), _version_of(checkpoint)
     try:
         with _stopping_as_at_ctrl_c():
-            train(text, valid, checkpoint=checkpoint, **options)
+            _train(model, valid, arguments, options | {"checkpoint": checkpoint})
     except KeyboardInterrupt:
         news = ["stopped"]
         if getattr(model, "history_", None) != history_before:
@@ -109,6 +114,31 @@ def run(arguments: argparse.Namespace) -> None:
             note(f"the training is kept in {checkpoint}: once the model can be written, add --resume")
         raise
     print(_summary(model, arguments.output))
+
+
+def _train(
+    model: LightRNN, valid: Corpus | None, arguments: argparse.Namespace, options: dict[str, Any]
+) -> None:
+    if arguments.scheduler is None:
+        train = model.fine_tune if arguments.fine_tune else model.fit
+        train(corpus_of(arguments.text, arguments), valid, **options)
+        return
+    from lightkern.integrations import dask
+
+    files = [record_file(name, arguments) or name for name in arguments.text]
+    with _connect(arguments.scheduler):
+        dask.fit_language_model(model, files, valid, **options)
+
+
+def _connect(address: str) -> Any:
+    distributed = import_extra("distributed", "dask")
+    try:
+        return distributed.Client(address)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(
+            f"cannot reach a Dask scheduler at {address!r} ({error}); start one with `dask scheduler`, "
+            "and give the address that it prints"
+        ) from None
 
 
 class _Stopped(KeyboardInterrupt):
@@ -177,6 +207,8 @@ def _check_files(arguments: argparse.Namespace, checkpoint: str | None) -> None:
     if texts.count(STANDARD_INPUT) > 1:
         raise ValueError("standard input can be read only once; give the other text as a file")
     files = [name for name in texts if name != STANDARD_INPUT]
+    if arguments.scheduler is not None:  # TEXT need lie only on the workers
+        files = [name for name in files if name not in arguments.text or os.path.exists(name)]
     for name in files:
         os.stat(name)
     for written in (arguments.output, checkpoint):
@@ -196,6 +228,8 @@ def _check_files(arguments: argparse.Namespace, checkpoint: str | None) -> None:
 
 
 def _model_to_tune(arguments: argparse.Namespace, flags: dict[str, Any]) -> LightRNN:
+    if arguments.scheduler is not None:
+        raise ValueError("a cluster trains only new models, so leave out --scheduler or --fine-tune")
     fixed = [name for name in flags if name not in _FINE_TUNING_FLAGS + _ADJUSTABLE_FLAGS]
     if fixed or arguments.vocabulary:
         flag = _flag(fixed[0] if fixed else "vocabulary")

@@ -1,12 +1,13 @@
-"""HSIC, MMD, the learners and sentence scoring on Dask collections.
+"""HSIC, MMD, the learners and the language model on Dask collections.
 
 Each partition is reduced to the sums that one machine would compute, and the sums are merged. The work runs
-on the current `distributed.Client`, or else on Dask's threads.
+on the current `distributed.Client`, or else on Dask's threads. Training a language model needs a client.
 """
 
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,10 +25,20 @@ if TYPE_CHECKING:
         FourierRidge,
         HSICAccumulator,
         KernelTestResult,
+        LightRNN,
         MMDAccumulator,
     )
+    from lightkern._text import FilePath
 
-__all__ = ["fit_learner", "fit_ridge", "hsic_test", "mmd_test", "score", "score_documents"]
+__all__ = [
+    "fit_language_model",
+    "fit_learner",
+    "fit_ridge",
+    "hsic_test",
+    "mmd_test",
+    "score",
+    "score_documents",
+]
 
 _Learner = TypeVar("_Learner", "FourierRegressor", "FourierClassifier")
 
@@ -131,6 +142,62 @@ def fit_learner(learner: _Learner, X: Any, y: Any, sample_weight: Any = None) ->
 
     fit_from_sample(learner, rows.sample(np.random.default_rng(0)), classes, sum_on_workers)
     return learner
+
+
+def fit_language_model(
+    model: LightRNN,
+    train: Any,
+    valid: Any = None,
+    *,
+    vocabulary: FilePath | Iterable[str] | None = None,
+    max_steps: int | None = None,
+    max_minutes: float | None = None,
+    checkpoint: FilePath | None = None,
+    resume: bool = False,
+    encoding: str | None = None,
+    errors: str = "strict",
+) -> LightRNN:
+    """Train a `LightRNN` from scratch on the workers of the current `distributed.Client`, and return it.
+
+    `train` is a Dask bag of sentences, or a path, a pattern such as "texts/*.txt" or a list of them,
+    which every worker must be able to open. It never passes through this process. Each worker trains on a
+    share, with `model.n_threads` threads or else all that Dask gave it, and they merge now and then.
+    Workers may come and go.
+
+    `valid`, a bag or any corpus, is read here, and `checkpoint` is written here. The other arguments are as
+    in `LightRNN.fit`; `max_steps` counts the steps of all workers.
+
+    >>> import dask.bag as db, distributed
+    >>> import lightkern as lk
+    >>> from lightkern.integrations import dask
+    >>> lines = db.from_sequence(["the cat sat on the mat"] * 200, npartitions=4)
+    >>> with distributed.Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None):
+    ...     model = dask.fit_language_model(lk.LightRNN(16), lines)
+    >>> model.predict_next("the cat", k=1)[0][0]
+    'sat'
+    """
+    from lightkern.integrations._cluster.site import Cluster
+    from lightkern.integrations._cluster.sources import is_bag
+    from lightkern.integrations._cluster.workers import Workers
+    from lightkern.lightrnn._model import fit_at
+
+    if not isinstance(model, lk.LightRNN):
+        raise ValueError(f"model must be a lightkern.LightRNN, not {type(model).__name__}")
+    workers = Workers(None if model.n_threads is None else resolve_threads(model.n_threads))
+    fit_at(
+        functools.partial(Cluster.open, workers),
+        model,
+        train,
+        workers.client.compute(valid).result() if is_bag(valid) else valid,
+        vocabulary=vocabulary,
+        max_steps=max_steps,
+        max_minutes=max_minutes,
+        checkpoint=checkpoint,
+        resume=resume,
+        encoding=encoding,
+        errors=errors,
+    )
+    return model
 
 
 def score(model: Any, bag: Any, *, n_threads: int | None = None, **options: Any) -> Any:

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
     from lightkern._text import FilePath
     from lightkern.lightrnn._training.loop import Loop
+    from lightkern.lightrnn._training.site import OpenSite, Words
 
 
 @public
@@ -182,12 +183,14 @@ class LightRNN:
         >>> "a" in model, "c" in model
         (True, False)
         """
-        from lightkern.lightrnn._training.fitting import prepare_training
+        from lightkern.lightrnn._training.site import ThisMachine
 
-        options = FitOptions(
-            arguments=self._arguments(),
-            n_threads=resolve_threads(self.n_threads),
-            progress=self.progress,
+        fit_at(
+            ThisMachine.open,
+            self,
+            train,
+            valid,
+            vocabulary=vocabulary,
             max_steps=max_steps,
             max_minutes=max_minutes,
             checkpoint=checkpoint,
@@ -195,7 +198,6 @@ class LightRNN:
             encoding=encoding,
             errors=errors,
         )
-        self._train(prepare_training(train, valid, vocabulary, options))
         return self
 
     def fine_tune(
@@ -719,6 +721,17 @@ class LightRNN:
         if self._result is None:
             raise NotTrainedError("this model is not trained: call fit, or LightRNN.load(path)")
         return self._result
+
+
+def fit_at(
+    open_site: OpenSite, model: LightRNN, train: Any, valid: Corpus | None, *, vocabulary: Words, **call: Any
+) -> None:
+    """`model.fit`, wherever `open_site` leaves the training text."""
+    from lightkern.lightrnn._training.fitting import prepare_training
+
+    n_threads = resolve_threads(model.n_threads)
+    options = FitOptions(arguments=model._arguments(), n_threads=n_threads, progress=model.progress, **call)
+    model._train(prepare_training(open_site, train, valid, vocabulary, options))
 
 
 def _checked_state(state: State, trained: Trained) -> tuple[bytes, bytes]:

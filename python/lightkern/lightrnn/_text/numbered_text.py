@@ -37,7 +37,7 @@ class NumberedText:
                 counter.count(numbers)
                 yield numbers
 
-        numbers = _in_temporary_file(counted_blocks(), name)
+        numbers = in_temporary_file(counted_blocks(), name)
         return cls(numbers, counter.result(), name)
 
     def chunks(self) -> Iterator[NDArray[np.int32]]:
@@ -53,10 +53,10 @@ class NumberedText:
     def ids(self, vocabulary: Vocabulary) -> NDArray[np.int32]:
         """The text as ids of `vocabulary`, in a temporary file of their own."""
         id_of_number = Renumbering.of(self.words, vocabulary).ids
-        return _in_temporary_file((id_of_number[chunk] for chunk in self.chunks()), self.name)
+        return in_temporary_file((id_of_number[chunk] for chunk in self.chunks()), self.name)
 
 
-def _in_temporary_file(blocks: Iterable[NDArray[np.int32]], name: str) -> NDArray[np.int32]:
+def in_temporary_file(blocks: Iterable[NDArray[np.int32]], name: str) -> NDArray[np.int32]:
     """The blocks end to end, mapped from a file that lasts as long as the array."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 (closing may fail, as below)
     try:

@@ -8,6 +8,8 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from lightkern.lightrnn._text.spellings import Spellings
+
 HEAD_TOKENS = 50_000
 
 
@@ -38,10 +40,15 @@ class TrainingText(Protocol):
     def head(self) -> NDArray[np.int32]:
         """The first `HEAD_TOKENS` ids at most."""
 
+    @property
+    def replaced(self) -> Spellings:
+        """Each distinct word that the vocabulary lacks."""
+
     def total(self, summarise: Callable[..., Summary], *arguments: Any, n_threads: int) -> Summary:
         """The sum over the shards of `summarise(ids, *arguments, n_threads=…)`.
 
-        Another machine uses its own number of threads. All of these may be pickled. `+` must leave its operands as they are.
+        Another machine uses its own number of threads. All of these may be pickled, and `+` must leave
+        its operands as they are.
         """
 
 

@@ -17,8 +17,8 @@ from lightkern._warnings import warn
 from lightkern.lightrnn._fields import check_fields
 from lightkern.lightrnn._files.checks import blaming, check_history
 from lightkern.lightrnn._files.storage import check_ours_to_replace, peek, read_tensors, write_tensors
-from lightkern.lightrnn._text.corpus import TokenStream
 from lightkern.lightrnn._text.tokenizers import LISTED_MARKS_RULES, UNICODE_RULES
+from lightkern.lightrnn._text.training_text import TrainingText
 from lightkern.lightrnn._training.options import FitOptions
 from lightkern.lightrnn._training.recipe import Recipe, require_room
 from lightkern.lightrnn._training.run_state import Record, RunState
@@ -68,8 +68,7 @@ class Checkpoint:
 
     def __init__(self, path: FilePath, texts: Texts, start: Network | None, options: FitOptions) -> None:
         self._path = os.fspath(path)
-        self._text = texts.train
-        self._n_threads = options.n_threads
+        self._site = texts.site
         self._has_failed = False
         self.holds_another_run = not options.resume and holds_unfinished_run(self._path)
         fingerprints = {
@@ -82,6 +81,7 @@ class Checkpoint:
             "settings": dataclasses.asdict(options.arguments),
             "text_rules": texts.tokenizer.rules,
             "inputs": fingerprints,
+            "on_cluster": texts.site.is_cluster,
         }
 
     def load(self) -> RunState | None:
@@ -99,11 +99,13 @@ class Checkpoint:
             )
         with blaming(self._path, "checkpoint"):
             recipe = Recipe.from_dict(content["state"]["recipe"])
-            _check_state(recipe, Record(**content["state"]["record"]), tensors, self._text)
+            _check_state(recipe, Record(**content["state"]["record"]), tensors, self._site.text)
         require_room(recipe, 1)
         with blaming(self._path, "checkpoint"):
             # The native trainer checks the other arrays, and the native model the best table.
-            state = RunState.restore(tensors, content["state"], self._text, self._n_threads)
+            state = self._site.restore(
+                {name: np.array(array) for name, array in tensors.items()}, content["state"]
+            )
             if best := state.best:
                 Network.from_named(best.shape, best.table, best.named_weights())
         if state.record.finished:
@@ -126,6 +128,9 @@ class Checkpoint:
             self.holds_another_run = False
 
     def _differences(self, saved: Mapping[str, Any]) -> list[str]:
+        if saved.get("on_cluster", False) != self._site.is_cluster:
+            where = "one machine" if self._site.is_cluster else "a Dask cluster (--scheduler)"
+            return [f"it was made on {where}, and goes on only there"]
         # Text settings change the fingerprints too, so a changed setting is the cause to name.
         return [
             f"{name} was {saved['settings'].get(name)!r} and is now {value!r}"
@@ -139,9 +144,9 @@ class Checkpoint:
 
 
 def _check_state(
-    recipe: Recipe, record: Record, tensors: Mapping[str, NDArray[Any]], text: TokenStream
+    recipe: Recipe, record: Record, tensors: Mapping[str, NDArray[Any]], text: TrainingText
 ) -> None:
-    shape, step, n_tokens = recipe.shape, recipe.step, len(text.ids)
+    shape, step, n_tokens = recipe.shape, recipe.step, text.n_tokens
     for part in (recipe, step, record):
         check_fields(part, _LARGEST_NUMBER)
     for name in ("epochs", "steps_per_epoch"):
@@ -156,7 +161,9 @@ def _check_state(
         raise ValueError("its history has no start")
     table, flat = ((shape.n_rows, shape.n_columns), np.int32), ((shape.n_parameters,), np.float32)
     forms: dict[str, object] = {"table": table, "best_table": table, "counters": ((2,), np.int64)}
-    forms |= dict.fromkeys(_WEIGHTS, flat)
+    forms |= dict.fromkeys((*_WEIGHTS, "velocity"), flat)
+    if tensors["counters"].min() < 0:
+        raise ValueError("it has a negative counter")
     for name, array in tensors.items():
         if name in forms and (array.shape, array.dtype) != forms[name]:
             raise ValueError(f"its array {name!r} has the wrong shape or type")

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import time
-from collections.abc import Iterable
+from typing import Any
 
 from lightkern._native import core
 from lightkern._resources import require_memory
-from lightkern._text import FilePath
 from lightkern.lightrnn._perplexity import finite_perplexity
 from lightkern.lightrnn._text.sources import Corpus
 from lightkern.lightrnn._text.vocabulary import N_MARKS
@@ -19,16 +17,16 @@ from lightkern.lightrnn._training.options import FitOptions
 from lightkern.lightrnn._training.placing.start import new_network
 from lightkern.lightrnn._training.recipe import choose_shape
 from lightkern.lightrnn._training.run_state import RunState
+from lightkern.lightrnn._training.site import OpenSite, ThisMachine, Words
 from lightkern.lightrnn._training.sizing import plan_fine_tuning, plan_training
 from lightkern.lightrnn._training.texts import Texts
-from lightkern.lightrnn._training.timing import time_step
 from lightkern.lightrnn._weights import Network
 
 _COPIES_IN_TRAINING = 12  # of the weights, at the least
 
 
 def prepare_training(
-    train: Corpus, valid: Corpus | None, words: FilePath | Iterable[str] | None, options: FitOptions
+    open_site: OpenSite, train: Any, valid: Corpus | None, words: Words, options: FitOptions
 ) -> Loop:
     """The loop that trains a new model."""
     check_checkpoint_path(options)
@@ -39,7 +37,7 @@ def prepare_training(
         "training this model",
         "lower hidden_size, embedding_size or num_layers",
     )
-    texts = Texts.for_new_model(train, valid, words, text_rules_for(options), options)
+    texts = Texts.for_new_model(open_site, train, valid, words, text_rules_for(options), options)
     return _resume_or_begin(texts, None, options)
 
 
@@ -58,18 +56,20 @@ def _resume_or_begin(texts: Texts, start: Network | None, options: FitOptions) -
 def _begin(texts: Texts, start: Network | None, options: FitOptions) -> RunState:
     """Choose a recipe, make a network unless `start` gives one, and record the start."""
     began = time.monotonic()
-    text, n_threads = texts.train, options.n_threads
-    seconds_per_step = functools.partial(time_step, ids=text.head, n_threads=n_threads)
+    site, text, n_threads = texts.site, texts.train, options.n_threads
     if start:
-        size = core.lightrnn.measure_text(text.ids, start.native)
-        recipe = plan_fine_tuning(start.shape, size, options, seconds_per_step, validated=bool(texts.valid))
+        assert isinstance(site, ThisMachine)  # only a new model trains on a cluster
+        size = core.lightrnn.measure_text(site.text.ids, start.native)
+        recipe = plan_fine_tuning(
+            start.shape, size, options, site.seconds_per_step, validated=bool(texts.valid)
+        )
     else:
-        recipe = plan_training(text, options, seconds_per_step)
+        recipe = plan_training(text, options, site.seconds_per_step)
     network = start or new_network(
         recipe.shape, recipe.allocation, text, texts.vocabulary, recipe.step.seed, n_threads
     )
 
-    state = RunState.begin(recipe, network, text, n_threads)
+    state = site.begin(recipe, network)
     record = state.record
     record.seconds = time.monotonic() - began
     settings = recipe.as_arguments()

@@ -30,7 +30,6 @@ _SHORT_EPOCH_SECONDS = 5
 _HISTORY_GROWTH = 1.1
 _CALL_SECONDS = 0.25  # of one call into C++, between updates of the clock and the progress bar
 _PATIENCE = 5  # epochs without a better validation loss, before epochs="auto" stops
-_PROBE_WORDS = 50_000  # on which the history reports what a reallocation did to the loss
 # Fewer tokens than the least cannot improve on the built-in mixing, and more than the most add nothing.
 _LEAST_MIXING_TOKENS, _MOST_MIXING_TOKENS = 5_000, 100_000
 _TRAINED_PER_MIXING_TOKEN = 40  # so that fitting it adds only a few percent to a short run
@@ -145,29 +144,31 @@ class Loop:
             self._is_changing_state = False
 
     def _advance(self) -> None:
-        """Move words if a round is due, and train up to the next event at most."""
+        """Move words if that is due, and train up to the next event at most."""
         state, began = self._state, self._seconds()
-        is_round_due = state.step > 0 and self._share_done() >= self._next_round()
+        is_move_due = state.step > 0 and self._share_done() >= self._next_reallocation()
         move = None
-        if is_round_due and self._schedule.has_time_to_reallocate(state.step, began):
+        if is_move_due and self._schedule.has_time_to_reallocate(state.step, began):
             self._bar.show_task("moving words")
             exhaustive = state.recipe.reallocates_exhaustively
             move = reallocate(
                 state.network(), self._texts.train, self._options.n_threads, exhaustive=exhaustive
             )
+        # This may wait for a cluster's workers, so Ctrl-C must be free to act.
+        most_steps = state.prepare_round() or self._steps_in_call
         with self._changing_state():
-            if is_round_due:
+            if is_move_due:
                 self._record.n_reallocations += 1
             if move:
                 self._move_words(*move, began)
-            self._take_steps(self._steps_to_next_event())
+            self._take_steps(min(most_steps, self._steps_to_next_event()))
 
     def _steps_to_next_event(self) -> int:
         step, per_epoch = self._state.step, self._state.recipe.steps_per_epoch
         to_epochs_end = per_epoch - step % per_epoch
         to_last_step = self._options.last_step - step
-        to_reallocation = max(1, np.ceil(self._next_round() * self._schedule.n_steps) - step)
-        return int(min(self._steps_in_call, to_epochs_end, to_last_step, to_reallocation))
+        to_reallocation = max(1, np.ceil(self._next_reallocation() * self._schedule.n_steps) - step)
+        return int(min(to_epochs_end, to_last_step, to_reallocation))
 
     def _take_steps(self, count: int) -> None:
         state, began = self._state, self._seconds()
@@ -198,6 +199,7 @@ class Loop:
             now - self._logged_at,
             train_perplexity=self._train_perplexity(),
             valid_perplexity=None if loss is None else finite_perplexity(loss),
+            **state.details(),
         )
         self._logged_at = now
         record.epoch_loss, record.epoch_words = 0.0, 0
@@ -211,7 +213,7 @@ class Loop:
 
     def _move_words(self, table: NDArray[np.int32], n_moved: int, began: float) -> None:
         state, n_threads = self._state, self._options.n_threads
-        probe = self._texts.train.ids[:_PROBE_WORDS]
+        probe = self._texts.train.head
         loss_before = state.network().mean_loss(probe, n_threads)
         state.move_words(table)
         loss_after = state.network().mean_loss(probe, n_threads)
@@ -253,7 +255,7 @@ class Loop:
     def _share_done(self) -> float:
         return self._schedule.share_done(self._state.step, self._seconds())
 
-    def _next_round(self) -> float:
+    def _next_reallocation(self) -> float:
         """The share of the run at which words next move."""
         return self._schedule.reallocation_share(self._record.n_reallocations)
 

@@ -221,10 +221,10 @@ def training_bytes(recipe: Recipe, n_threads: int) -> int:
     return 4 * (weights + activations + eigenbases + tables)
 
 
-def require_room(recipe: Recipe, n_threads: int) -> None:
-    """Refuse a run that cannot fit in memory."""
+def require_room(recipe: Recipe, n_threads: int, n_replicas: int = 1) -> None:
+    """Refuse a run that cannot fit in memory. The replicas share the threads."""
     require_memory(
-        training_bytes(recipe, n_threads),
+        n_replicas * training_bytes(recipe, math.ceil(n_threads / n_replicas)),
         "training this model",
         "lower hidden_size, dedicated_words, batch_size or bptt",
     )

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lightkern._native import core
 from lightkern.lightrnn._text.corpus import TokenStream
+from lightkern.lightrnn._text.training_text import TrainingText
 from lightkern.lightrnn._training.placing.start import row_log_counts
 from lightkern.lightrnn._training.recipe import Recipe
+from lightkern.lightrnn._training.trainer_arrays import Arrays, new_trainer_arrays
 from lightkern.lightrnn._weights import Network
 
 History = list[dict[str, Any]]
@@ -37,59 +40,69 @@ class Record:
     finished: bool = False
 
 
+class Trainer(Protocol):
+    """Changes a run's arrays in place."""
+
+    def run(self, learning_rates: NDArray[np.float32]) -> tuple[float, int]:
+        """Take a step at each rate. Returns the summed loss, NaN if it has diverged, and the words read."""
+
+
+def network_arrays(network: Network) -> Arrays:
+    """The part of a new run's arrays that holds its network."""
+    return {
+        "table": network.table.copy(),
+        "weights": network.weights.copy(),
+        "average": network.weights.copy(),
+    }
+
+
 class RunState:
-    """The arrays that the native trainer changes in place, and the best network so far."""
+    """The arrays that a trainer changes in place, and the best network so far."""
 
     def __init__(
         self,
         recipe: Recipe,
-        arrays: dict[str, NDArray[Any]],
+        arrays: Arrays,
         record: Record,
-        text: TokenStream,
-        n_threads: int,
+        text: TrainingText,
+        new_trainer: Callable[[], Trainer],
     ) -> None:
         self.recipe, self.record = recipe, record
         self.best: Network | None = None
         if "best_weights" in arrays:
             self.best = Network(recipe.shape, arrays.pop("best_table"), arrays.pop("best_weights"))
-        self._arrays, self._text, self._n_threads = arrays, text, n_threads
-        self._trainer = self._new_trainer()
+        self._arrays, self._text, self._new_trainer = arrays, text, new_trainer
+        self._trainer = new_trainer()
 
-    @classmethod
-    def begin(cls, recipe: Recipe, network: Network, text: TokenStream, n_threads: int) -> RunState:
-        shape, n_lanes = recipe.shape, recipe.step.n_lanes
-        arrays: dict[str, NDArray[Any]] = {
-            "table": network.table.copy(),
-            "weights": network.weights.copy(),
-            "average": network.weights.copy(),
-            "first_moment": np.zeros_like(network.weights),
-            "second_moment": np.zeros_like(network.weights),
-            "lanes": np.zeros((n_lanes, 4), np.int64),
-            "states": np.zeros((n_lanes, shape.n_layers * 2 * shape.hidden_size), np.float32),
-            "counters": np.zeros(2, np.int64),
-        }
-        if size := core.lightrnn.eigenbases_size(shape, recipe.step.widest_rotated):
-            arrays["eigenbases"] = np.zeros(size, np.float32)
-        return cls(recipe, arrays, Record(), text, n_threads)
+    @staticmethod
+    def begin(recipe: Recipe, network: Network, text: TokenStream, n_threads: int) -> RunState:
+        """A run with one trainer."""
+        arrays = network_arrays(network) | new_trainer_arrays(recipe)
+        return RunState.of_one_trainer(recipe, arrays, Record(), text, n_threads)
 
-    @classmethod
-    def restore(
-        cls, arrays: dict[str, NDArray[Any]], fields: dict[str, Any], text: TokenStream, n_threads: int
+    @staticmethod
+    def of_one_trainer(
+        recipe: Recipe, arrays: Arrays, record: Record, text: TokenStream, n_threads: int
     ) -> RunState:
-        copies = {name: np.array(array) for name, array in arrays.items()}
-        return cls(Recipe.from_dict(fields["recipe"]), copies, Record(**fields["record"]), text, n_threads)
+        def new_trainer() -> Trainer:
+            return core.lightrnn.Trainer(recipe.shape, text.ids, recipe.step, arrays, n_threads)
 
-    def snapshot(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+        return RunState(recipe, arrays, record, text, new_trainer)
+
+    def snapshot(self) -> tuple[Arrays, dict[str, Any]]:
         best = {} if self.best is None else {"best_table": self.best.table, "best_weights": self.best.weights}
         return self._arrays | best, {
             "recipe": dataclasses.asdict(self.recipe),
             "record": vars(self.record),
         }
 
-    def _new_trainer(self) -> core.lightrnn.Trainer:
-        return core.lightrnn.Trainer(
-            self.recipe.shape, self._text.ids, self.recipe.step, self._arrays, self._n_threads
-        )
+    def prepare_round(self) -> int | None:
+        """How many steps `take_steps` should be given next. None if any number gives the same model."""
+        return None
+
+    def details(self) -> dict[str, float]:
+        """What an epoch's entry in the history says of this kind of run."""
+        return {}
 
     @property
     def step(self) -> int:
@@ -120,5 +133,6 @@ class RunState:
         for name in ("weights", "average"):
             self.recipe.shape.split(self._arrays[name])["row_bias"] += change
         self._arrays["table"] = table
-        self._arrays["lanes"][...] = 0  # a lane may be halfway through a word that has moved
+        if "lanes" in self._arrays:  # replicas keep their own
+            self._arrays["lanes"][...] = 0  # a lane may be halfway through a word that has moved
         self._trainer = self._new_trainer()

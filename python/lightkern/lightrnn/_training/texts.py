@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from typing import Any
 
 from lightkern._native import core
-from lightkern._text import FilePath
 from lightkern.lightrnn._text.advice import warn_if_mostly_unknown, warn_of_unlearnable_words
-from lightkern.lightrnn._text.corpus import TokenStream, read_corpus, read_training_corpus
+from lightkern.lightrnn._text.corpus import TokenStream, read_corpus
 from lightkern.lightrnn._text.sources import Corpus, Reader, describe
 from lightkern.lightrnn._text.tokenizers import LISTED_MARKS_RULES, Tokenizer
+from lightkern.lightrnn._text.training_text import TrainingText
 from lightkern.lightrnn._text.vocabulary import Vocabulary
 from lightkern.lightrnn._trained_model import Mixing, Trained
 from lightkern.lightrnn._training.options import FitOptions
+from lightkern.lightrnn._training.site import OpenSite, Site, ThisMachine, Words
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,31 +23,33 @@ class Texts:
 
     tokenizer: Tokenizer
     vocabulary: Vocabulary
-    train: TokenStream
+    site: Site
     valid: TokenStream | None
     speller: core.runtime.Speller | None = None
     mixing: Mixing | None = None
 
+    @property
+    def train(self) -> TrainingText:
+        return self.site.text
+
     @classmethod
     def for_new_model(
         cls,
-        train: Corpus,
+        open_site: OpenSite,
+        train: Any,
         valid: Corpus | None,
-        words: FilePath | Iterable[str] | None,
+        words: Words,
         text_rules: int,
         options: FitOptions,
     ) -> Texts:
         """Choose a vocabulary from the training text, unless `words` gives it."""
-        arguments = options.arguments
-        reader = Reader(arguments.new_tokenizer(text_rules), options.encoding, options.errors)
-        vocabulary, stream = read_training_corpus(
-            train, reader, words=words, min_count=arguments.min_count, max_vocabulary=arguments.max_vocabulary
-        )
+        reader = Reader(options.arguments.new_tokenizer(text_rules), options.encoding, options.errors)
+        vocabulary, site = open_site(train, reader, words, options)
         held_out = _held_out(valid, reader, vocabulary)
         # Only a checkpoint of the first release has the first rules, and its run must end as it would have.
         has_speller = text_rules != LISTED_MARKS_RULES
-        speller = core.runtime.Speller(vocabulary.native, stream.replaced.data) if has_speller else None
-        return cls(reader.tokenizer, vocabulary, stream, held_out, speller)
+        speller = core.runtime.Speller(vocabulary.native, site.text.replaced.data) if has_speller else None
+        return cls(reader.tokenizer, vocabulary, site, held_out, speller)
 
     @classmethod
     def for_model(cls, model: Trained, train: Corpus, valid: Corpus | None, options: FitOptions) -> Texts:
@@ -59,7 +62,7 @@ class Texts:
         return cls(
             model.tokenizer,
             model.vocabulary,
-            stream,
+            ThisMachine(stream, options.n_threads),
             _held_out(valid, reader, model.vocabulary),
             model.native.speller,
             model.native.mixing,

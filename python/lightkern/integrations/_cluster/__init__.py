@@ -1,0 +1,1 @@
+"""Training a language model on a Dask cluster. Dask does all the scheduling and the transport."""
