@@ -1,4 +1,4 @@
-"""What merging costs in validation perplexity, at equal tokens: Dask workers, or threads, against one trainer.
+"""What merging costs in perplexity at equal tokens: Dask workers, or threads, against one trainer.
 
 python benchmarks/merging_quality.py [one 4-workers 8-workers 32-threads]
 
