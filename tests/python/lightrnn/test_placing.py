@@ -147,7 +147,8 @@ def test_the_rarest_words_move_only_when_evicted(network, monkeypatch):
 
 def test_a_large_start_places_middling_words_by_neighbours_and_rare_ones_by_endings(monkeypatch):
     """Four classes follow each other in turn. Only the commonest and the rarest words end as their class."""
-    monkeypatch.setattr(context, "_MOST_CLUSTERED", 100)
+    monkeypatch.setattr(context, "_MOST_IN_ONE_BAND", 100)
+    monkeypatch.setattr(context, "_CLUSTERED_COLUMNS", 5)
     monkeypatch.setattr(context, "_MOST_DESCRIBED", 200)
     rng, words = np.random.default_rng(0), np.arange(400)
     kinds, bands = (

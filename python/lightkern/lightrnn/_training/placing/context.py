@@ -28,8 +28,10 @@ from lightkern.lightrnn._training.placing.word_vectors import (
     word_vectors,
 )
 
-# The time that clustering takes grows faster than the words, and it is over half a minute for these.
-_MOST_CLUSTERED = 100_000
+# Up to here all words are clustered. The time grows faster than the words, and is half a minute for these.
+_MOST_IN_ONE_BAND = 100_000
+# Beyond the commonest words, columns by frequency predict held-out text better than clustered ones.
+_CLUSTERED_COLUMNS = 24
 _MOST_DESCRIBED = 400_000  # whose vectors take about a gigabyte to make
 _BYTES_PER_RARE_WORD = 64  # its spelling, its ending and a few indexes
 _COUNT_POWER = 0.5  # in k-means, a word weighs its count to this power
@@ -47,8 +49,7 @@ def place_by_context(
     n_threads: int,
 ) -> tuple[Places, Places]:
     """A row and a column for each of the `shared` words, which come commonest first."""
-    second_band = min(n_columns, math.ceil(_MOST_CLUSTERED / n_rows))  # its first column
-    third_band = min(n_columns, math.ceil(_MOST_DESCRIBED / n_rows))
+    second_band, third_band = _band_starts(len(shared), n_rows, n_columns)
     described, rare = np.split(shared, [n_rows * third_band])
     require_memory(
         BYTES_PER_WORD * len(described) + _BYTES_PER_RARE_WORD * len(rare),
@@ -71,6 +72,14 @@ def place_by_context(
         bands.append((rows, third_band + _places_in_rows(rows)))
     rows, columns = np.hstack(bands)
     return rows, columns
+
+
+def _band_starts(n_words: int, n_rows: int, n_columns: int) -> tuple[int, int]:
+    """The first columns of the second band and of the third. An empty band starts at `n_columns`."""
+    if n_words <= _MOST_IN_ONE_BAND:
+        return n_columns, n_columns
+    n_described_columns = min(n_columns, math.ceil(_MOST_DESCRIBED / n_rows))
+    return min(_CLUSTERED_COLUMNS, n_described_columns), n_described_columns
 
 
 def _cluster_rows(
