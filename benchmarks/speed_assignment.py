@@ -179,6 +179,26 @@ def tables() -> None:
         time_table("trained", trained_losses(corpus, n_words), 1e-3)
 
 
+def alike() -> None:
+    """Words that all rank the cells alike, and a forbidden row, each against uniform losses."""
+    rng = np.random.default_rng(0)
+    uniform, pattern = rng.random((2, 5000, 71)), rng.random((2, 1, 71))
+    kinds = {
+        "uniform": uniform,
+        "identical": np.tile(pattern, (1, 5000, 1)),
+        "rank one": rng.random((5000, 1)) * pattern,
+        "synthetic": np.array(tabulate(synthetic_losses(5000)), float),
+    }
+    problems = {}
+    for kind, losses in kinds.items():
+        problems[kind], problems[f"{kind}, one inf"] = losses, losses.copy()
+        problems[f"{kind}, one inf"][0, 0, losses[0, 0].argmin()] = np.inf
+    problems["rank one, float32"] = kinds["rank one"].astype(np.float32)
+    seconds = race(*(partial(lk.assign_table, *losses) for losses in problems.values()), repeats=2)
+    for kind, ours in zip(list(problems)[1:], seconds[1:], strict=True):
+        report(f"assign_table, 5,000 words, {kind}", "uniform losses", ours, seconds[0], target=1 / 3)
+
+
 def million() -> None:
     factors = synthetic_losses(1_000_000, 260)
     time_alone(
@@ -193,6 +213,7 @@ PARTS = {
     "batch": batch,
     "hard": hard,
     "tables": tables,
+    "alike": alike,
     "exact": lambda: race_exact("trained", trained_losses("ptb/ptb.train.txt", 10_000)),
     "million": million,
 }

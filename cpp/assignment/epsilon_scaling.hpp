@@ -16,12 +16,17 @@ struct TableSolution {
 struct LossSummary {
   LossSummary(const TableLosses& losses, int n_threads);
 
-  // Each word's mean loss over the cells, less its lowest; infinite if one is forbidden.
-  Values mean_excesses;
+  // Whether the words, served from the most restricted on, would each find a free cell whatever the
+  // others took. If not, there may be no assignment, and an auction would never end.
+  [[nodiscard]] bool is_surely_feasible() const;
+
+  Values mean_excesses;  // each word's mean loss over the cells that it may take, less its lowest
   Values lowest;
+  Indexes n_allowed;  // cells
+  bool forbids_cells = false;
 };
 
-// Runs rounds of the auction with a falling epsilon. The losses must be finite.
+// Runs rounds of the auction with a falling epsilon. The problem must be feasible.
 class EpsilonScaling {
  public:
   EpsilonScaling(const TableLosses& losses, const LossSummary& summary, int n_threads);
@@ -38,6 +43,7 @@ class EpsilonScaling {
   double n_words_;
   double lowest_cost_;  // if every word had its own best cell
   double epsilon_;
+  bool forbids_cells_;
   bool is_precise_ = true;
 };
 

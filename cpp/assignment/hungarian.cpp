@@ -50,7 +50,15 @@ void Hungarian::restart(const Values& prices) {
   std::iota(free_columns_.begin(), free_columns_.end(), 0);
 }
 
+void Hungarian::match(Index row, Index column) {
+  column_of_row_[row] = column;
+  row_of_column_[column] = row;
+}
+
 bool Hungarian::solve(double budget) {
+  const auto is_taken = [&](Index column) { return row_of_column_[column] != kNone; };
+  free_columns_.erase(std::remove_if(free_columns_.begin(), free_columns_.end(), is_taken),
+                      free_columns_.end());
   work_ = 0;
   for (Index row = 0; row < costs_.n_rows(); ++row) {
     if (column_of_row_[row] == kNone) {

@@ -16,6 +16,8 @@ class Hungarian {
   // Starts again from prices that are nearly right. Only for a square problem: in any other the
   // columns left over must be the cheapest, which only equal prices ensure.
   void restart(const Values& prices);
+  // Gives a row a free column, which must be its cheapest at the present prices.
+  void match(Index row, Index column);
 
   // Matches the rows that remain, unless that takes more work than `budget` scans of a row.
   // Returns whether it finished; throws if no complete matching exists.

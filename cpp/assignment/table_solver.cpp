@@ -1,8 +1,10 @@
 #include "assignment/table_solver.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "assignment/hungarian.hpp"
+#include "assignment/proportional_words.hpp"
 
 namespace lightkern {
 namespace {
@@ -24,6 +26,29 @@ TableSolution exact_solution(const StoredLosses<T>& losses, Indexes cells) {
                   losses.column_loss(word, cells[word] % losses.n_columns());
   }
   return {std::move(cells), costs.sum(), 0};
+}
+
+template <typename T>
+std::optional<TableSolution> solve_by_sorting(const StoredLosses<T>& losses, const LossSummary& summary) {
+  Index widest = -1;
+  for (Index word = 0; word < losses.n_words(); ++word) {
+    if (summary.n_allowed[word] < losses.n_cells()) continue;
+    if (widest < 0 || summary.mean_excesses[word] > summary.mean_excesses[widest]) widest = word;
+  }
+  const auto sorted = widest < 0 ? std::nullopt : match_proportional_words(losses, widest);
+  if (!sorted) return std::nullopt;
+
+  TableRows<T> rows(losses, /*square=*/true);
+  Hungarian hungarian(rows);
+  hungarian.restart(sorted->prices);
+  for (Index word = 0; word < losses.n_cells(); ++word) {
+    if (sorted->cells[word] != SortedMatching::kUnmatched) hungarian.match(word, sorted->cells[word]);
+  }
+  const bool has_exceptions =
+      std::count(sorted->cells.begin(), sorted->cells.end(), SortedMatching::kUnmatched) > 0;
+  if (has_exceptions && losses.n_cells() > kLargestHungarianTable) return std::nullopt;
+  hungarian.solve();
+  return exact_solution(losses, hungarian.columns());
 }
 
 template <typename T>
@@ -53,7 +78,8 @@ TableSolution assign_table(const StoredLosses<T>& losses, double tolerance, int 
   const LossSummary summary(losses, n_threads);
   const auto n_words = static_cast<double>(losses.n_words());
   if (n_words * n_words * static_cast<double>(losses.n_cells()) > kSmallProblem &&
-      summary.mean_excesses.allFinite()) {
+      summary.is_surely_feasible()) {
+    if (auto solution = solve_by_sorting(losses, summary)) return std::move(*solution);
     if (auto solution = solve_from_auction(losses, summary, tolerance, n_threads))
       return std::move(*solution);
   }
@@ -74,7 +100,7 @@ TableSolution assign_table(const FactoredLosses& losses, double tolerance, Index
     return assign_table(stored, tolerance, n_threads);
   }
   const LossSummary summary(losses, n_threads);
-  if (summary.mean_excesses.allFinite()) {
+  if (!summary.forbids_cells) {
     if (auto solution = EpsilonScaling(losses, summary, n_threads).refine(tolerance))
       return std::move(*solution);
   }

@@ -67,6 +67,51 @@ def test_the_optimum_lies_within_the_gap(kind, n_words, tolerance):
     )
 
 
+def with_one_forbidden(row_loss, column_loss, rng):
+    row_loss[7, row_loss[7].argmin()] = np.inf
+
+
+def with_exceptions(row_loss, column_loss, rng):
+    row_loss[:9] = rng.random((9, 25)) * row_loss[:9].max(axis=1, keepdims=True)
+    column_loss[9:12] *= -1
+
+
+def with_cornered_words(row_loss, column_loss, rng):
+    """Thirty words have the same thirty cells, and no others."""
+    row_loss[:30, 5:] = column_loss[:30, 6:] = np.inf
+
+
+def with_small_differences_beside_big_m(row_loss, column_loss, rng):
+    row_loss[...], column_loss[...] = rng.random(row_loss.shape), rng.random(column_loss.shape)
+    row_loss[:, 3] = 1e18
+
+
+@pytest.mark.parametrize(
+    "change",
+    [None, with_one_forbidden, with_exceptions, with_cornered_words, with_small_differences_beside_big_m],
+)
+@pytest.mark.parametrize(
+    ("n_words", "n_multiples", "tolerance"), [(430, 1, 0), (430, 50, 1e-2), (600, 600, 0)]
+)
+def test_words_that_are_multiples_of_one_another(change, n_words, n_multiples, tolerance):
+    rng = np.random.default_rng(n_words)
+    multiples, constants = rng.choice(rng.random(n_multiples), (n_words, 1)), rng.normal(size=(n_words, 1))
+    row_loss, column_loss = multiples * rng.random(25) + constants, multiples * rng.random(24)
+    if change:
+        change(row_loss, column_loss, rng)
+    assert_solves(
+        lk.assign_table(row_loss, column_loss, tolerance=tolerance), row_loss, column_loss, tolerance
+    )
+
+
+def test_one_word_too_many_for_its_allowed_cells_is_refused():
+    rng = np.random.default_rng(0)
+    row_loss, column_loss = rng.random((600, 25)), rng.random((600, 24))
+    row_loss[:31, 5:] = column_loss[:31, 6:] = np.inf
+    with pytest.raises(ValueError, match="infeasible"):
+        lk.assign_table(row_loss, column_loss)
+
+
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     st.integers(1, 12),
