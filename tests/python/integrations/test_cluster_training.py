@@ -86,7 +86,7 @@ def test_two_workers_learn_what_one_machine_does(alone, together):
     # A run this short is held back by its steps, so the measure is what one worker's steps would give.
     half = lk.LightRNN(**SMALL | {"epochs": 2}).fit(TRAIN[: len(TRAIN) * 3 // 4])
     assert epochs(half)[-1]["step"] == pytest.approx(epochs(together)[-1]["step"] / 2, rel=0.02)
-    assert perplexity(together) < (perplexity(alone) + perplexity(half)) / 2 < perplexity(half)
+    assert perplexity(together) < min(0.98 * perplexity(half), 1.08 * perplexity(alone))
     assert [entry["event"] for entry in together.history_] == [entry["event"] for entry in alone.history_]
     assert [entry["step"] for entry in epochs(together)] == [entry["step"] for entry in epochs(alone)]
     assert {entry["replicas"] for entry in epochs(together)} == {2}

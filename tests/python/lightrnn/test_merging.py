@@ -121,10 +121,10 @@ def test_the_merge_is_nesterovs_rule_and_a_lost_round_changes_nothing():
     arrays = {name: np.zeros(1, np.float32) for name in ("table", "weights", "average", "velocity")}
     arrays["counters"] = np.zeros(2, np.int64)
     recipe = SimpleNamespace(steps_per_epoch=10, step=SimpleNamespace(average_rate=0.1))
-    merger = Merger(recipe, MergeRules(fewest_steps=2, gain_power=0.5), team, arrays)
+    merger = Merger(recipe, MergeRules(fewest_steps=2, gain_power=1), team, arrays)
     states = []
     for _ in range(3):
         merger.run(np.ones(merger.prepare_round(), np.float32))
         states.append((arrays["counters"][0], arrays["weights"][0]))
-    # The momentum is 1 − 1/√4. The mean changes are 1 and −2, and so the velocities 1 and −1.5.
+    # The momentum is 1 − 2/4. The mean changes are 1 and −2, and so the velocities 1 and −1.5.
     assert states == [(8, 1.5), (8, 1.5), (16, 1.5 - 2 - 0.75)]

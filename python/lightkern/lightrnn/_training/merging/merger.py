@@ -6,6 +6,7 @@ This is blockwise model-update filtering (Chen and Huo 2016), also known as DiLo
 from __future__ import annotations
 
 import dataclasses
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,14 +25,19 @@ class MergeRules:
     round_share: float = 0.0125
     fewest_steps: int = 4
     most_steps: int = 40
-    # The mean of K changes goes only as far as one replica does. Momentum makes that K to this power.
-    gain_power: float = 0.75
+    # The mean of K changes goes only as far as one replica's does, and is made to go K to this power times
+    # as far. A higher learning rate does part of that, as for a larger batch, and momentum the rest.
+    gain_power: float = 0.8
+    most_rate_gain: float = 2.0  # past this, replicas part too far within a round
 
     def steps_of_replica(self, steps_so_far: float) -> int:
         return min(max(int(self.round_share * steps_so_far), self.fewest_steps, 1), max(self.most_steps, 1))
 
+    def rate_gain(self, n_replicas: int) -> float:
+        return min(math.sqrt(n_replicas), self.most_rate_gain)
+
     def momentum(self, n_replicas: int) -> float:
-        return float(1 - n_replicas**-self.gain_power)
+        return max(1 - self.rate_gain(n_replicas) / math.pow(n_replicas, self.gain_power), 0)
 
 
 class Merger:
@@ -50,11 +56,12 @@ class Merger:
     def run(self, learning_rates: NDArray[np.float32]) -> tuple[float, int]:
         """Share out a step for each rate, and merge. Returns the summed loss, and the words read."""
         arrays, n_replicas = self._arrays, self.n_replicas
+        rates = learning_rates * np.float32(self.rules.rate_gain(n_replicas))
         change = self.team.train(
             Round(
                 arrays["table"],
                 arrays["weights"],
-                [learning_rates[index::n_replicas].copy() for index in range(n_replicas)],
+                [rates[index::n_replicas].copy() for index in range(n_replicas)],
                 epochs_done=int(arrays["counters"][0]) / self._recipe.steps_per_epoch,
             )
         )

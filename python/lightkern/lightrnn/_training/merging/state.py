@@ -48,6 +48,7 @@ class MergedState(RunState):
         rules = MergeRules(**fields["merging"])
         check_fields(rules, _MOST_STEPS_IN_ROUND)
         check_number("gain_power", rules.gain_power, at_most=1)
+        check_number("most_rate_gain", rules.most_rate_gain, at_least=1)
         kept = {name: arrays[name] for name in _SHARED_ARRAYS}
         kept |= {name: array for name, array in arrays.items() if name.startswith("best_")}
         recipe = Recipe.from_dict(fields["recipe"])
