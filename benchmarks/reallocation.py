@@ -1,7 +1,7 @@
 """The default reallocation against the exhaustive one, which gives every word to the solver.
 
     python benchmarks/reallocation.py                         # a million words of Zipf text, a random table
-    python benchmarks/reallocation.py --corpus ruslit --start --hidden-size 48 --steps 2000 --more-steps 2000
+    python benchmarks/reallocation.py --corpus ruslit --start --hidden-size 48 --steps 1000 --more-steps 1500
     python benchmarks/reallocation.py --words 10000000 --tokens 20000000 --start --steps 100 --default-only
 
 A model trains briefly, and each side moves its words. The gain is the fall in what a reallocation minimises:

@@ -10,9 +10,10 @@
 namespace lightkern {
 namespace {
 
-constexpr double kRelativeError = 16 * std::numeric_limits<double>::epsilon();
+template <typename T>
+constexpr double kRelativeError = 16 * std::numeric_limits<T>::epsilon();
 // Each takes a search of the Hungarian method, which among so many ties may read every word's every cell.
-constexpr std::size_t kMostExceptions = 16;
+constexpr Index kMostExceptions = 16;
 
 // The pattern's losses in the rows, or in the columns.
 struct Pattern {
@@ -28,9 +29,9 @@ struct Pattern {
   }
 
   // Rounding is judged loss by loss, or a huge one that stands for a forbidden cell would hide the others.
-  [[nodiscard]] bool explains(const Values& losses, double multiple) const {
+  [[nodiscard]] bool explains(const Values& losses, double multiple, double precision) const {
     const auto error = (losses - losses[best] - (multiple * excess)).abs();
-    return (error <= kRelativeError * (losses.abs() + std::abs(losses[best]) + (multiple * size))).all();
+    return (error <= precision * (losses.abs() + std::abs(losses[best]) + (multiple * size))).all();
   }
 
   Values excess;
@@ -58,20 +59,25 @@ std::optional<SortedMatching> match_proportional_words(const StoredLosses<T>& lo
   if (rows.range + columns.range == 0) return std::nullopt;
 
   Values multiples = Values::Zero(losses.n_cells());
-  Indexes exceptions;
+  Indexes unmatched;
+  Index n_exceptions = 0;
   for (Index word = 0; word < losses.n_words(); ++word) {
     check_cancelled();
     losses.read(word, word_losses);
     const auto& [in_rows, in_columns] = word_losses;
     const double multiple =
         rows.range >= columns.range ? rows.multiple_in(in_rows) : columns.multiple_in(in_columns);
-    if (in_rows.allFinite() && in_columns.allFinite() && multiple >= 0 && rows.explains(in_rows, multiple) &&
-        columns.explains(in_columns, multiple)) {
+    const auto fits = [&](double precision) {
+      return rows.explains(word_losses.rows, multiple, precision) &&
+             columns.explains(word_losses.columns, multiple, precision);
+    };
+    if (in_rows.allFinite() && in_columns.allFinite() && multiple >= 0 && fits(kRelativeError<T>)) {
       multiples[word] = multiple;
-    } else {
-      exceptions.push_back(word);
-      if (exceptions.size() > kMostExceptions) return std::nullopt;
+      if (fits(kRelativeError<double>)) continue;
+    } else if (++n_exceptions > kMostExceptions) {
+      return std::nullopt;
     }
+    unmatched.push_back(word);
   }
 
   Values excess(losses.n_cells());
@@ -89,7 +95,7 @@ std::optional<SortedMatching> match_proportional_words(const StoredLosses<T>& lo
     // The better cell costs just enough more that this word gains nothing by it.
     matching.prices[cell] = matching.prices[better] - (multiples[word] * (excess[cell] - excess[better]));
   }
-  for (const Index word : exceptions) matching.cells[word] = SortedMatching::kUnmatched;
+  for (const Index word : unmatched) matching.cells[word] = SortedMatching::kUnmatched;
   return matching;
 }
 

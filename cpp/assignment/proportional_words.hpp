@@ -11,7 +11,8 @@ namespace lightkern {
 // best cell. As in a square problem, blanks follow the words, one for each spare cell.
 struct SortedMatching {
   static constexpr Index kUnmatched = -1;
-  Indexes cells;  // of each word and blank; unmatched for the few words that are no such multiple
+  // Of each word and blank. A word is unmatched if it is no such multiple, or one only to float's precision.
+  Indexes cells;
   Values prices;  // at which no matched word or blank has a cheaper cell than its own
 };
 

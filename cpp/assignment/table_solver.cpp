@@ -16,6 +16,8 @@ constexpr double kSmallProblem = 1e8;
 constexpr Index kLargestHungarianTable = 40'000;
 constexpr double kHandOverTolerance = 1e-6;
 constexpr double kScansPerCell = 6;
+// Enough for the words that break the pattern, and still less than an auction among such ties.
+constexpr double kScansPerCellAfterSorting = 40;
 
 template <typename T>
 TableSolution exact_solution(const StoredLosses<T>& losses, Indexes cells) {
@@ -44,10 +46,11 @@ std::optional<TableSolution> solve_by_sorting(const StoredLosses<T>& losses, con
   for (Index word = 0; word < losses.n_cells(); ++word) {
     if (sorted->cells[word] != SortedMatching::kUnmatched) hungarian.match(word, sorted->cells[word]);
   }
-  const bool has_exceptions =
+  const bool has_unmatched =
       std::count(sorted->cells.begin(), sorted->cells.end(), SortedMatching::kUnmatched) > 0;
-  if (has_exceptions && losses.n_cells() > kLargestHungarianTable) return std::nullopt;
-  hungarian.solve();
+  if (has_unmatched && losses.n_cells() > kLargestHungarianTable) return std::nullopt;
+  if (!hungarian.solve(kScansPerCellAfterSorting * static_cast<double>(losses.n_cells())))
+    return std::nullopt;
   return exact_solution(losses, hungarian.columns());
 }
 

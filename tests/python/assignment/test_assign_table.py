@@ -76,6 +76,10 @@ def with_exceptions(row_loss, column_loss, rng):
     column_loss[9:12] *= -1
 
 
+def rounded_to_float32(row_loss, column_loss, rng):
+    return row_loss.astype(np.float32), column_loss.astype(np.float32)
+
+
 def with_cornered_words(row_loss, column_loss, rng):
     """Thirty words have the same thirty cells, and no others."""
     row_loss[:30, 5:] = column_loss[:30, 6:] = np.inf
@@ -88,7 +92,14 @@ def with_small_differences_beside_big_m(row_loss, column_loss, rng):
 
 @pytest.mark.parametrize(
     "change",
-    [None, with_one_forbidden, with_exceptions, with_cornered_words, with_small_differences_beside_big_m],
+    [
+        None,
+        rounded_to_float32,
+        with_one_forbidden,
+        with_exceptions,
+        with_cornered_words,
+        with_small_differences_beside_big_m,
+    ],
 )
 @pytest.mark.parametrize(
     ("n_words", "n_multiples", "tolerance"), [(430, 1, 0), (430, 50, 1e-2), (600, 600, 0)]
@@ -98,7 +109,7 @@ def test_words_that_are_multiples_of_one_another(change, n_words, n_multiples, t
     multiples, constants = rng.choice(rng.random(n_multiples), (n_words, 1)), rng.normal(size=(n_words, 1))
     row_loss, column_loss = multiples * rng.random(25) + constants, multiples * rng.random(24)
     if change:
-        change(row_loss, column_loss, rng)
+        row_loss, column_loss = change(row_loss, column_loss, rng) or (row_loss, column_loss)
     assert_solves(
         lk.assign_table(row_loss, column_loss, tolerance=tolerance), row_loss, column_loss, tolerance
     )
