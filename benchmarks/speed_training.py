@@ -31,7 +31,7 @@ def new_run(text: TokenStream, hidden_size: int, n_threads: int) -> RunState:
     )
     shape = choose_shape(settings, len(text.counts), len(text.ids))
     recipe = choose_recipe(settings, shape, measure_text(text, shape))
-    recipe = dataclasses.replace(recipe, step=dataclasses.replace(recipe.step, widest_rotated=0))
+    recipe = dataclasses.replace(recipe, step=dataclasses.replace(recipe.step, widest_rotated=0, n_sampled=0))
     return RunState.begin(recipe, new_network(shape, "random", text, None, 0, n_threads), text, n_threads)
 
 

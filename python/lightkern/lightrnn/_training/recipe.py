@@ -210,7 +210,7 @@ def choose_recipe(
 
 
 def training_bytes(recipe: Recipe, n_threads: int) -> int:
-    """The most that weights, optimiser state, activations and word tables take during a run."""
+    """About what weights, optimiser state, activations and word tables take at the height of a run."""
     shape, step = recipe.shape, recipe.step
     activations = step.n_lanes * step.n_steps * shape.hidden_size * (7 * shape.n_layers + 10)
     # An eigenbasis is packed for products too, and needs scratch space to turn.
