@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,6 +56,9 @@ def read_on_workers(
         for piece, offset in zip(ids, np.cumsum([0, *census.sizes]), strict=False)
         if offset < HEAD_TOKENS
     ]
+    # Unlike a digest of the tokens, this is the same however the text is cut into pieces.
+    digest = chosen.vocabulary.new_digest()
+    digest.update(counts.data)
     text = ShardedText(
         workers,
         pieces=ids,
@@ -64,8 +66,7 @@ def read_on_workers(
         counts=counts,
         replaced=chosen.replaced,
         head=np.concatenate(workers.results(heads)),
-        # Unlike a digest of the tokens, this is the same however the text is cut into pieces.
-        fingerprint=hashlib.sha256(chosen.vocabulary.to_bytes() + counts.tobytes()).hexdigest(),
+        fingerprint=digest.hexdigest(),
     )
     return chosen.vocabulary, text
 
