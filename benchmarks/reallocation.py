@@ -1,6 +1,7 @@
 """The default reallocation against the exhaustive one, which gives every word to the solver.
 
     python benchmarks/reallocation.py                         # a million words of Zipf text, a random table
+    python benchmarks/reallocation.py --words 400000 --tokens 2000000 --steps 300
     python benchmarks/reallocation.py --corpus ruslit --start --hidden-size 48 --steps 1000 --more-steps 1500
     python benchmarks/reallocation.py --words 10000000 --tokens 20000000 --start --steps 100 --default-only
 

@@ -110,6 +110,7 @@ def cells_of(table):
 
 def limit_reallocation(monkeypatch, n_solved, n_chosen):
     n_losses = SHAPE.n_rows - SHAPE.n_dedicated + SHAPE.n_columns
+    monkeypatch.setattr(reallocation, "_MOST_LOSSES_TO_SOLVE_ALL", 0)
     monkeypatch.setattr(reallocation, "_MOST_SOLVED_LOSSES", n_solved * n_losses)
     monkeypatch.setattr(reallocation, "_MOST_LOSSES", n_chosen * n_losses)
 

@@ -23,7 +23,10 @@ Cells = NDArray[np.int64]  # of the shared rows, numbered row by row
 
 _STAY_BONUS = 0.3  # what a move must gain for each occurrence of its word, in natural logs
 # A word has a loss for each row and each column. The solver stores them, and reads each dozens of times.
-_MOST_SOLVED_LOSSES = 100_000_000  # all those of 135,000 words
+_MOST_LOSSES_TO_SOLVE_ALL = 250_000_000  # those of 250,000 words, which take a gigabyte
+_MOST_SOLVED_LOSSES = 100_000_000  # in a larger table
+# Spare cells bid too. Where about half are spare, that takes over ten times as long as a full table.
+_LARGEST_SOLVED_SHARE = 0.2
 _MOST_SOLVED_CELLS = 4_000_000  # it also prices every cell, however few the words
 _MOST_LOSSES = 2_500_000_000  # which take about half a minute to compute once
 _MOST_FEATURES = 1 << 28  # a gigabyte of sums, which each shard must send
@@ -71,10 +74,13 @@ def _how_many_to_move(shape: Shape) -> tuple[int, int]:
     """How many words go to the solver, and how many choose a cell at all."""
     n_rows = shape.n_rows - shape.n_dedicated
     n_losses, n_features = n_rows + shape.n_columns, 2 * shape.embedding_size + 1
-    n_chosen = min(shape.n_words - shape.n_dedicated, _MOST_LOSSES // n_losses, _MOST_FEATURES // n_features)
+    n_shared = shape.n_words - shape.n_dedicated
+    n_chosen = min(n_shared, _MOST_LOSSES // n_losses, _MOST_FEATURES // n_features)
+    if n_chosen == n_shared and n_shared * n_losses <= _MOST_LOSSES_TO_SOLVE_ALL:
+        return n_shared, n_shared
     if n_rows * shape.n_columns > _MOST_SOLVED_CELLS:
         return 0, n_chosen
-    return min(n_chosen, _MOST_SOLVED_LOSSES // n_losses), n_chosen
+    return min(n_chosen, _MOST_SOLVED_LOSSES // n_losses, int(_LARGEST_SOLVED_SHARE * n_shared)), n_chosen
 
 
 def _require_room(shape: Shape, n_solved: int, n_chosen: int) -> None:
