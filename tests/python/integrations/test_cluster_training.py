@@ -202,6 +202,7 @@ def test_a_text_too_short_to_share():
     ("train", "error", "message"),
     [
         ("absent.txt", FileNotFoundError, "no file .*absent.txt.* on the workers"),
+        (str(STORED.with_name("decoder-?")), FileNotFoundError, "no file"),  # which matches only a folder
         (["a sentence"], FileNotFoundError, "from_sequence"),
         ([["a", "b"]], TypeError, "holds a list"),
         (3, TypeError, "must be a path"),

@@ -55,14 +55,18 @@ class _Files:
             path = file.path if isinstance(file, RecordFile) else file
             if os.path.exists(path):
                 names.append(file)
-            elif isinstance(file, str) and (matches := glob.glob(path, recursive=True)):
-                names += sorted(filter(os.path.isfile, matches))
+            elif isinstance(file, str) and (matches := _files_matching(path)):
+                names += matches
             else:
                 raise FileNotFoundError(f"there is no file {path[:200]!r} on the workers: {_WHERE_FILES_GO}")
         return _Files(names)
 
     def corpus(self) -> Corpus:
         return _documents_and_paths(self.files)
+
+
+def _files_matching(pattern: str) -> list[str]:
+    return sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
 
 
 def _documents_and_paths(files: Iterable[str | RecordFile]) -> Iterator[str | Path]:
