@@ -4,12 +4,25 @@
 #include "bindings/register.hpp"
 #include "kernels/conditional/dependent_rows.hpp"
 #include "kernels/conditional/least_squares.hpp"
+#include "kernels/conditional/levels.hpp"
 #include "kernels/conditional/regressors.hpp"
 
 namespace lightkern::bindings {
 namespace {
 
 using Part = std::shared_ptr<Regressors>;
+
+py::list levels_of(const Array<double>& table, int n_threads) {
+  const auto view = matrix_view(table);
+  py::list columns;
+  for (Levels& levels : run_released([&] { return find_levels(view, n_threads); })) {
+    const Levels moved = std::move(levels);  // freed as soon as it is copied
+    columns.append(py::make_tuple(Array<double>(moved.values.size(), moved.values.data()),
+                                  Array<Index>(moved.codes.size(), moved.codes.data()),
+                                  Array<Index>(moved.counts.size(), moved.counts.data())));
+  }
+  return columns;
+}
 
 Part splines(const Array<double>& values, const std::vector<double>& knots) {
   return std::make_shared<SplineRegressors>(vector_view(values), knots);
@@ -107,7 +120,9 @@ Array<double> fitted_values_of(std::vector<Part> parts, const Array<double>& coe
 
 void register_conditional(py::module_& module) {
   py::class_<Regressors, Part>(module, "Regressors", py::module_local())
-      .def_property_readonly("width", &Regressors::width);
+      .def_property_readonly("width", &Regressors::width)
+      .def_property_readonly("is_sparse", [](const Regressors& part) { return part.as_sparse() != nullptr; });
+  module.def("levels", &levels_of, py::arg("table").noconvert(), py::arg("n_threads"));
   module.def("splines", &splines, py::arg("values").noconvert(), py::arg("knots"));
   module.def("products", &products, py::arg("values").noconvert(), py::arg("pairs"));
   module.def("fourier", &fourier, py::arg("values").noconvert(), py::arg("basis"));

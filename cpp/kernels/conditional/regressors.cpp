@@ -66,10 +66,7 @@ SplineRegressors::SplineRegressors(const Eigen::Ref<const Vector<double>>& value
 void SplineRegressors::fill(Index first_row, MatrixView<double> out) const {
   out.setZero();
   for (Index row = 0; row < out.rows(); ++row) {
-    const Index interval = intervals_[first_row + row];
-    const double t = shares_[first_row + row];
-    const auto& c = pieces_[interval];
-    Eigen::Map<Eigen::Array4d>(&out(row, interval)) = c[0] + t * (c[1] + t * (c[2] + t * c[3]));
+    Eigen::Array4d::Map(&out(row, interval_of(first_row + row))) = nonzeros_of(first_row + row);
   }
 }
 

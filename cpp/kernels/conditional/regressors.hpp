@@ -11,6 +11,8 @@
 
 namespace lightkern {
 
+class SplineRegressors;
+
 // Some columns of a design matrix. They are read a block of rows at a time, so they need not be stored.
 class Regressors {
  public:
@@ -19,6 +21,8 @@ class Regressors {
   virtual Index width() const = 0;
   // Writes the rows from `first_row` on, as many as `out` has.
   virtual void fill(Index first_row, MatrixView<double> out) const = 0;
+  // Not null for splines so many that it pays to skip their zeros.
+  virtual const SplineRegressors* as_sparse() const { return nullptr; }
 };
 
 // Cubic B-splines of one variable. The knots increase strictly, and span the values.
@@ -26,10 +30,22 @@ class SplineRegressors final : public Regressors {
  public:
   SplineRegressors(const Eigen::Ref<const Vector<double>>& values, const std::vector<double>& knots);
   Index n_rows() const override { return shares_.size(); }
-  Index width() const override { return static_cast<Index>(pieces_.size()) + 3; }
+  Index width() const override { return n_intervals() + 3; }
   void fill(Index first_row, MatrixView<double> out) const override;
+  const SplineRegressors* as_sparse() const override { return width() >= kNarrowestSparse ? this : nullptr; }
+
+  // A row is zero but for four splines in a run, which starts at the number of the row's interval.
+  Index n_intervals() const { return static_cast<Index>(pieces_.size()); }
+  Index interval_of(Index row) const { return intervals_[row]; }
+  Eigen::Array4d nonzeros_of(Index row) const {
+    const double t = shares_[row];
+    const auto& c = pieces_[intervals_[row]];
+    return c[0] + t * (c[1] + t * (c[2] + t * c[3]));
+  }
 
  private:
+  static constexpr Index kNarrowestSparse = 10;
+
   // The four splines that live between two knots, as cubics in the share of the way between them.
   std::vector<std::array<Eigen::Array4d, 4>> pieces_;
   // Where each row lies. A design is filled several times, so this is worked out once.
@@ -70,6 +86,7 @@ class Design {
   Index n_rows() const { return parts_.front()->n_rows(); }
   Index width() const { return width_; }
   void fill(Index first_row, MatrixView<double> out) const;
+  const std::vector<std::shared_ptr<Regressors>>& parts() const { return parts_; }
 
  private:
   std::vector<std::shared_ptr<Regressors>> parts_;

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lightkern._arrays import RandomSeed
 from lightkern._resources import require_memory
 from lightkern.kernels._conditional.blas import one_blas_thread
-from lightkern.kernels._conditional.columns import Column
+from lightkern.kernels._conditional.columns import Column, columns_of
 from lightkern.kernels._conditional.options import ConditionalOptions, check_options
 from lightkern.kernels._conditional.rows.blocks import Block, Rows, divide_rows
 from lightkern.kernels._conditional.statistic import run_test
@@ -139,7 +139,7 @@ def run_on_samples(
     n_features = sum(options.n_features(sample.n_columns) for sample in (x, y))
     _require_room(x.n_rows, x.n_columns + y.n_columns + z.n_columns, n_features)
     divided = divide_rows(rows, bool(options.serial))
-    columns = [split_columns(sample, divided) for sample in (x, y, z)]
+    columns = [split_columns(sample, divided, options.n_threads) for sample in (x, y, z)]
     result = run_test([Block(*parts) for parts in zip(*columns, divided, strict=True)], rows, options)
     n_strata = None if strata is None else len(rows.strata)
     return dataclasses.replace(
@@ -156,10 +156,12 @@ def _require_room(n_rows: int, n_columns: int, n_features: int = 0) -> None:
 
 
 @one_blas_thread()
-def split_columns(sample: Sample, blocks: Sequence[Rows]) -> list[list[Column]]:
+def split_columns(sample: Sample, blocks: Sequence[Rows], n_threads: int) -> list[list[Column]]:
     """Return each block's columns."""
     _require_room(sample.n_rows, sample.n_columns)
-    return [list(map(Column, sample.dense(rows.positions, np.float64).T, sample.epsilons)) for rows in blocks]
+    return [
+        columns_of(sample.dense(rows.positions, np.float64), n_threads, sample.epsilons) for rows in blocks
+    ]
 
 
 def _unconditional_test(

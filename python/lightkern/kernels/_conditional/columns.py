@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import math
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
 from lightkern._arrays import Doubles
@@ -25,25 +30,27 @@ _KNOT_SAMPLE = 4000
 class Column:
     """A column within one block. A search for causes builds it once, for all its tests."""
 
-    def __init__(self, values: Doubles, epsilon: float = DOUBLE_EPSILON) -> None:
-        """`epsilon` is the values' relative precision, within which they are ties."""
-        levels, codes, counts = unique(values, return_inverse=True, return_counts=True)
-        if len(levels) <= _MOST_DISTINCT_SHARE_FOR_TIES * len(values):
-            levels, merged_codes = unique(merge_ties(levels[:, None], epsilon)[:, 0], return_inverse=True)
-            codes = merged_codes[codes]
-            counts = np.bincount(codes)
+    def __init__(
+        self,
+        levels: Doubles,
+        codes: NDArray[np.int64],
+        counts: NDArray[np.int64],
+        untied_scores: Callable[[], Doubles],
+    ) -> None:
+        """Row i has the value `levels[codes[i]]`. `untied_scores` gives the scores if all rows differ."""
+        n_rows = len(codes)
         # A power of two changes no digit, and keeps differences from overflowing or vanishing.
-        levels = np.ldexp(levels, 1000 - np.frexp(max(-levels[0], levels[-1]))[1])
-        ends, shares = np.cumsum(counts), counts / len(values)
+        levels = np.ldexp(levels, 1000 - math.frexp(max(-levels[0], levels[-1]))[1])
+        ends, shares = counts.cumsum(), counts / n_rows
         self.n_levels = len(levels)
         self.is_discrete = self.n_levels <= _MOST_DISCRETE_LEVELS
         self.has_atoms = self.is_discrete or bool(shares.max() >= _ATOM_SHARE)
-        quartiles = levels[np.searchsorted(ends, np.array([0.25, 0.5, 0.75]) * len(values))]
+        quartiles = levels[ends.searchsorted([math.ceil(share * n_rows) for share in (0.25, 0.5, 0.75)])]
         levels = _in_quartile_units(levels, shares, quartiles, self.is_discrete)
         standardized = _unit_variance(levels, shares)
         if self.is_discrete:
             levels = standardized
-        scores = _unit_variance(ndtri(ends / len(values) - shares / 2), shares)
+        scores = untied_scores() if self.n_levels == n_rows else _normal_scores(counts)
         agreement = (standardized * scores) @ shares
 
         self.values: Doubles = levels[codes]
@@ -57,13 +64,37 @@ class Column:
     def splines(self, n_intervals: int) -> core.conditional.Regressors:
         """Cubic splines with knots at quantiles, or at every level if those are few."""
         if n_intervals not in self._splines:
-            chosen = np.searchsorted(self._ends, _knot_quantiles(n_intervals) * self._ends[-1])
+            ranks = np.ceil(_knot_quantiles(n_intervals) * self._ends[-1]).astype(np.int64)
+            chosen = self._ends.searchsorted(ranks)
             # A value shared by many rows, such as a zero, may stand apart from its neighbours.
-            atoms = chosen[1:][np.diff(chosen) == 0]
-            chosen = np.concatenate([chosen, atoms - 1, atoms + 1]).clip(0, self.n_levels - 1)
+            atoms = chosen[1:][chosen[1:] == chosen[:-1]]
+            if atoms.size:
+                chosen = np.concatenate([chosen, atoms - 1, atoms + 1]).clip(0, self.n_levels - 1)
             knots = self._levels if self.n_levels <= n_intervals + 3 else self._levels[chosen]
             self._splines[n_intervals] = _splines(self.values, knots)
         return self._splines[n_intervals]
+
+
+def columns_of(table: Doubles, n_threads: int, epsilons: ArrayLike = DOUBLE_EPSILON) -> list[Column]:
+    """`epsilons` are the columns' relative precisions, within which values are ties."""
+    untied_scores = functools.cache(lambda: _normal_scores(np.ones(len(table), np.int64)))
+    found = core.conditional.levels(table, n_threads)
+    columns = []
+    for epsilon in np.broadcast_to(epsilons, len(found)):
+        levels, codes, counts = found.pop(0)  # so that only the columns' own arrays pile up
+        if len(levels) <= _MOST_DISTINCT_SHARE_FOR_TIES * len(table):
+            levels, merged_codes = unique(merge_ties(levels[:, None], epsilon)[:, 0], return_inverse=True)
+            codes = merged_codes[codes]
+            counts = np.bincount(codes)
+        columns.append(Column(levels, codes, counts, untied_scores))
+    return columns
+
+
+def _normal_scores(counts: NDArray[np.int64]) -> Doubles:
+    """The normal quantile at each level's middle rank, standardised."""
+    ends = counts.cumsum()
+    shares = counts / ends[-1]
+    return _unit_variance(ndtri(ends / ends[-1] - shares / 2), shares)
 
 
 def splines_of(values: Doubles, n_intervals: int) -> core.conditional.Regressors:
@@ -74,6 +105,7 @@ def splines_of(values: Doubles, n_intervals: int) -> core.conditional.Regressors
     return _splines(np.ascontiguousarray(values), knots)
 
 
+@functools.cache
 def _knot_quantiles(n_intervals: int) -> Doubles:
     """Chebyshev points: equal shares would leave the long tails of a variable with one cubic each."""
     quantiles: Doubles = (1 - np.cos(np.arange(n_intervals + 1) * (np.pi / n_intervals))) / 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -43,7 +44,11 @@ def stored_if_small(
     """Work the regressors out once, unless the `n_values` of all the designs in use are too many to keep."""
     if n_values > _MOST_STORED_VALUES:
         return list(regressors)
-    return [core.conditional.stored(regressors, n_threads)]
+    kept: list[core.conditional.Regressors] = []
+    for is_sparse, run in itertools.groupby(regressors, lambda part: part.is_sparse):
+        parts = list(run)
+        kept += parts if is_sparse else [core.conditional.stored(parts, n_threads)]
+    return kept
 
 
 class LeastSquares:

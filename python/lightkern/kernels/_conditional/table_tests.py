@@ -138,7 +138,8 @@ class TableTests:
         """A column of labels gives several columns, one for each label."""
         for position in positions:
             if position not in self._columns:
-                self._columns[position] = split_columns(self._complete([position])[0], self._layout[1])
+                sample = self._complete([position])[0]
+                self._columns[position] = split_columns(sample, self._layout[1], self._settings.n_threads)
         by_block = zip(*(self._columns[position] for position in positions), strict=True)
         return [list(itertools.chain(*parts)) for parts in by_block]
 

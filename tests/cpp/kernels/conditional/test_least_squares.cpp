@@ -14,15 +14,22 @@ Matrix<double> whole(const Design& design) {
   return matrix;
 }
 
-// 55 columns, so that panels end unevenly.
+std::shared_ptr<Regressors> sparse_splines(const Vector<double>& values, Index width) {
+  const Vector<double> knots = Vector<double>::LinSpaced(width - 2, -1, 1);
+  auto splines = std::make_shared<SplineRegressors>(values, std::vector<double>(knots.begin(), knots.end()));
+  REQUIRE(splines->as_sparse() != nullptr);
+  return splines;
+}
+
+// 55 columns, so that panels end unevenly. Sparse splines start at columns 6 and 44.
 Design mixed_design(Index n_rows) {
   const Matrix<double> values = Matrix<double>::Random(n_rows, 3);
-  const FourierBasis basis{Matrix<double>::Random(3, 23), Vector<double>::Zero(23), Vector<double>::Zero(3),
-                           Vector<double>::Ones(3), 46};
+  const FourierBasis basis{Matrix<double>::Random(3, 11), Vector<double>::Zero(11), Vector<double>::Zero(3),
+                           Vector<double>::Ones(3), 22};
   const std::vector<std::pair<Index, Index>> pairs{{0, 1}, {2, 2}, {1, 2}};
   return Design({std::make_shared<SplineRegressors>(values.col(0), std::vector<double>{-1, -0.2, 0.5, 1}),
-                 std::make_shared<ProductRegressors>(values, pairs),
-                 std::make_shared<FourierRegressors>(values, basis)});
+                 sparse_splines(values.col(1), 13), std::make_shared<ProductRegressors>(values, pairs),
+                 std::make_shared<FourierRegressors>(values, basis), sparse_splines(values.col(2), 11)});
 }
 
 TEST_CASE("splines on one interval are the Bernstein polynomials") {
@@ -49,8 +56,8 @@ TEST_CASE("a stored design reads back as it was computed") {
 }
 
 TEST_CASE("normal equations equal plain products, on any number of threads") {
-  for (const Index n_rows : {1, 127, 1300}) {
-    for (const Index first : {0, 7, 55}) {
+  for (const Index n_rows : {1, 127, 4300}) {
+    for (const Index first : {0, 7, 19, 33, 44, 55}) {
       const Design design = mixed_design(n_rows);
       const Matrix<double> matrix = whole(design);
       const Matrix<double> targets = Matrix<double>::Random(n_rows, 3);
@@ -82,6 +89,17 @@ TEST_CASE("fitted values and leverages equal plain products") {
     CHECK((out.leftCols(30) - matrix.lazyProduct(coefficients)).norm() < 1e-9);
     CHECK((out.col(30) - whitened.rowwise().squaredNorm()).norm() < 1e-9);
   }
+}
+
+TEST_CASE("a design may be nothing but sparse splines") {
+  const Design design({sparse_splines(Vector<double>::Random(200), 12)});
+  const Matrix<double> matrix = whole(design), coefficients = Matrix<double>::Random(12, 2);
+  Matrix<double> gram(12, 12), fitted(200, 3);
+  normal_equations(design, Matrix<double>(200, 0), gram, 2);
+  fitted_values(design, coefficients, Matrix<double>(12, 0), fitted, 2);
+  const Matrix<double> expected = matrix.transpose().lazyProduct(matrix);
+  CHECK(Matrix<double>((gram - expected).triangularView<Eigen::Upper>()).norm() < 1e-9);
+  CHECK((fitted.leftCols(2) - matrix.lazyProduct(coefficients)).norm() < 1e-9);
 }
 
 TEST_CASE("designs refuse shapes that do not fit") {

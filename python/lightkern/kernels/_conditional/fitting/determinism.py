@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -53,14 +52,15 @@ def is_determined(
     misfit = np.abs(residual)
 
     def is_negligible(errors: Doubles) -> bool:
-        return bool(np.square(errors).mean() < 2 * _NEGLIGIBLE_SHARE * variance)
+        return bool(errors @ errors / len(errors) < 2 * _NEGLIGIBLE_SHARE * variance)
 
     typical = _INTERPOLATION_SHARE * _upper_decile(misfit)
     # The target shows a rough function of one column, and the residual a smooth one that is nearly fitted.
-    for column, values in itertools.product(z, (target, residual)):
-        errors = _interpolation_errors(column.values[rows], values)
-        if is_negligible(errors) and _upper_decile(errors) < typical:
-            return True
+    both = np.stack([target, residual])
+    for column in z:
+        for errors in _interpolation_errors(column.values[rows], both):
+            if is_negligible(errors) and _upper_decile(errors) < typical:
+                return True
     # Where the regression is nearly exact, a straight line between neighbours errs as much as it does.
     if unexplained < _NEARLY_EXACT_SHARE * variance and any(
         _upper_decile(_cubic_errors(column.values[rows], target)) < typical for column in z
@@ -77,13 +77,18 @@ def _upper_decile(values: Doubles) -> float:
     return float(np.partition(values, rank)[rank])
 
 
-def _interpolation_errors(axis: Doubles, target: Doubles) -> Doubles:
-    """Each row's distance from the line through its two neighbours along the axis."""
-    order = np.argsort(axis, kind="stable")
-    axis, target = axis[order], target[order]
-    span = axis[2:] - axis[:-2]
-    share = np.divide(axis[1:-1] - axis[:-2], span, out=np.zeros_like(span), where=span > 0)
-    errors: Doubles = np.abs(target[:-2] + share * (target[2:] - target[:-2]) - target[1:-1])
+def _interpolation_errors(axis: Doubles, targets: Doubles) -> Doubles:
+    """For each of `targets`, each row's distance from the line through its two neighbours along the axis."""
+    order = axis.argsort()
+    ordered = axis[order]
+    # Only ties need the stable sort, which takes several times as long.
+    if (ordered[1:] == ordered[:-1]).any():
+        order = axis.argsort(kind="stable")
+    targets = targets.take(order, axis=1)
+    before, middle, after = targets[:, :-2], targets[:, 1:-1], targets[:, 2:]
+    span = ordered[2:] - ordered[:-2]
+    share = np.divide(ordered[1:-1] - ordered[:-2], span, out=np.zeros(len(span)), where=span > 0)
+    errors: Doubles = np.abs(before + share * (after - before) - middle)
     return errors
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lightkern._arrays import Doubles
 from lightkern.kernels._conditional.blas import one_blas_thread
-from lightkern.kernels._conditional.columns import Column
+from lightkern.kernels._conditional.columns import columns_of
 from lightkern.kernels._conditional.fitting.regression import Regression
 from lightkern.kernels._conditional.least_squares import side_by_side
 from lightkern.kernels._conditional.options import ConditionalOptions
@@ -22,8 +22,11 @@ _SHARE_OF_ROWS = 0.1
 def prediction_score(target: Doubles, z: Doubles, options: ConditionalOptions) -> float:
     """Return Schwarz's criterion on the leave-one-out errors, with one parameter for each column of z."""
     n_rows = len(target)
-    scores = side_by_side(*(Column(values).scores for values in target.T.astype(float)))
-    columns = [column for column in map(Column, z.T.astype(float)) if column.n_levels > 1]
+    targets, causes = (
+        columns_of(np.ascontiguousarray(each, float), options.n_threads) for each in (target, z)
+    )
+    scores = side_by_side(*(column.scores for column in targets))
+    columns = [column for column in causes if column.n_levels > 1]
     n_sizing_rows = max(round(_SHARE_OF_ROWS * n_rows), 4 * (len(columns) + 1))
     rng = np.random.default_rng(options.seed)
     regression = Regression(n_rows, n_rows, options)
