@@ -111,7 +111,7 @@ void multiply_block(const T* left, Index row_step, Index depth_step, const Packe
                                        multiply_tile<T, 4>, multiply_tile<T, 5>, multiply_tile<T, 6>};
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth;
   const Index depth = std::min(right.block_depth(), right.rows() - first_depth);
-#ifdef LIGHTKERN_AVX512_PRODUCTS
+#ifdef LIGHTKERN_AVX512
   if (avx512::is_supported() && out.rows() > 1) {
     avx512::multiply_block(left, row_step, depth_step, depth, right.panel(first_depth, 0), out, add);
     return;

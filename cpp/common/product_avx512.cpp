@@ -1,14 +1,10 @@
 #include "common/product_avx512.hpp"
 
-#ifdef LIGHTKERN_AVX512_PRODUCTS
-#include <immintrin.h>
-
+#ifdef LIGHTKERN_AVX512
 #include <algorithm>
 #include <array>
 
 #include "common/packs.hpp"
-
-#define LIGHTKERN_WIDE [[gnu::target("avx512f")]]
 
 namespace lightkern::avx512 {
 namespace {
@@ -18,31 +14,13 @@ constexpr Index kMostRows = 8, kMostPanels = 3;
 constexpr Index kStepsAhead = 8;  // three panels outgrow the L1 cache, so they are fetched ahead
 
 template <class T>
-constexpr Index kLanes = 64 / sizeof(T);
-
-LIGHTKERN_WIDE inline __m512 broadcast(float value) { return _mm512_set1_ps(value); }
-LIGHTKERN_WIDE inline __m512d broadcast(double value) { return _mm512_set1_pd(value); }
-LIGHTKERN_WIDE inline __m512 load(const float* from) { return _mm512_loadu_ps(from); }
-LIGHTKERN_WIDE inline __m512d load(const double* from) { return _mm512_loadu_pd(from); }
-LIGHTKERN_WIDE inline __m512 multiply_add(__m512 a, __m512 b, __m512 c) { return _mm512_fmadd_ps(a, b, c); }
-LIGHTKERN_WIDE inline __m512d multiply_add(__m512d a, __m512d b, __m512d c) {
-  return _mm512_fmadd_pd(a, b, c);
-}
-LIGHTKERN_WIDE inline void write(float* to, __m512 sums, unsigned lanes, bool add) {
-  _mm512_mask_storeu_ps(to, lanes, add ? sums + _mm512_maskz_loadu_ps(lanes, to) : sums);
-}
-LIGHTKERN_WIDE inline void write(double* to, __m512d sums, unsigned lanes, bool add) {
-  _mm512_mask_storeu_pd(to, lanes, add ? sums + _mm512_maskz_loadu_pd(lanes, to) : sums);
-}
-
-template <class T>
 struct WideTile {
   const T* left;
   Index row_step, depth_step, depth;
   const T* panels;
   T* out;
   Index out_step;
-  unsigned last_lanes;  // a bit for each column of the last panel that exists
+  Mask last_lanes;  // a bit for each column of the last panel that exists
   bool add;
 };
 
@@ -79,13 +57,15 @@ LIGHTKERN_WIDE void multiply_tile(const WideTile<T>& tile) {
   }
   T* out = tile.out;
   const Index out_step = tile.out_step;
-  const unsigned last_lanes = tile.last_lanes;
+  const Mask last_lanes = tile.last_lanes;
   const bool add = tile.add;
   LIGHTKERN_UNROLL
   for (int row = 0; row < Rows; ++row, out += out_step) {
     LIGHTKERN_UNROLL
     for (int panel = 0; panel < Panels; ++panel) {
-      write(out + panel * kLanes<T>, sums[row][panel], panel + 1 == Panels ? last_lanes : ~0U, add);
+      T* const to = out + panel * kLanes<T>;
+      const Mask lanes = panel + 1 == Panels ? last_lanes : kAllLanes;
+      store(to, add ? sums[row][panel] + load(to, lanes) : sums[row][panel], lanes);
     }
   }
 }
@@ -109,7 +89,6 @@ void multiply_block(const T* left, Index row_step, Index depth_step, Index depth
     // A lone last panel would leave the multipliers idle.
     const Index n_panels = remaining == kMostPanels + 1 ? 2 : std::min(remaining, kMostPanels);
     const Index width = std::min(n_panels * kLanes<T>, out.cols() - column);
-    const auto last_width = static_cast<unsigned>(width - (n_panels - 1) * kLanes<T>);
     WideTile<T> tile{left,
                      row_step,
                      depth_step,
@@ -117,7 +96,7 @@ void multiply_block(const T* left, Index row_step, Index depth_step, Index depth
                      panels + column * depth,
                      nullptr,
                      out.outerStride(),
-                     (1U << last_width) - 1U,
+                     lanes_for<T>(width - (n_panels - 1) * kLanes<T>),
                      add};
     for (Index index = 0, row = 0; index < n_tiles; ++index) {
       const Index rows = height + (index < n_taller ? 1 : 0);

@@ -49,14 +49,15 @@ void FourierBasis::check() const {
 }
 
 template <class T>
-void features_from_turns(const T* turns, Index n_angles, T* features, Index n_components) {
-  const Index n_pairs = n_components - n_angles;
-  const auto amplitude = static_cast<T>(std::sqrt(2.0 / static_cast<double>(n_components)));
+void features_from_turns(ConstMatrixView<T> turns, MatrixView<T> features) {
+  const Index n_angles = turns.cols(), n_pairs = features.cols() - n_angles;
+  const auto amplitude = static_cast<T>(std::sqrt(2.0 / static_cast<double>(features.cols())));
+  const TurnRows rows{turns.rows(), turns.outerStride(), features.outerStride()};
   if (n_pairs > 0) {
-    sincos_turns(turns, features, features + n_pairs, n_pairs, amplitude);
+    sincos_turns(turns.data(), features.data(), features.data() + n_pairs, n_pairs, amplitude, rows);
   }
   if (n_pairs < n_angles) {
-    cos_turns(turns + n_pairs, features + (2 * n_pairs), n_angles - n_pairs, amplitude);
+    cos_turns(turns.data() + n_pairs, features.data() + (2 * n_pairs), n_angles - n_pairs, amplitude, rows);
   }
 }
 
@@ -123,14 +124,12 @@ void FeatureMap<T>::map_block(ConstMatrixView<T> x, MatrixView<T> out) const {
       centre_row(x.row(begin + i).data(), centred.row(i).data());
     }
     multiply<T>(centred, frequencies_, turns, Write::assign);
-    for (Index i = 0; i < n_rows; ++i) {
-      features_from_turns(turns.row(i).data(), n_angles_, out.row(begin + i).data(), n_components_);
-    }
+    features_from_turns<T>(turns, out.middleRows(begin, n_rows));
   }
 }
 
-template void features_from_turns(const float*, Index, float*, Index);
-template void features_from_turns(const double*, Index, double*, Index);
+template void features_from_turns(ConstMatrixView<float>, MatrixView<float>);
+template void features_from_turns(ConstMatrixView<double>, MatrixView<double>);
 template class FeatureMap<float>;
 template class FeatureMap<double>;
 

@@ -36,9 +36,9 @@ double fold_wild_turns(double turns, double limit);
 // The usual size of one input's non-zero frequencies; 0 if it has none.
 double typical_frequency(const double* frequencies, Index count);
 
-// Writes one row's n_components features, given its n_angles angles in turns.
+// Writes some rows' features, given their angles in turns.
 template <class T>
-void features_from_turns(const T* turns, Index n_angles, T* features, Index n_components);
+void features_from_turns(ConstMatrixView<T> turns, MatrixView<T> features);
 
 // A basis made ready for one dtype. Read-only, so threads may share it.
 template <class T>

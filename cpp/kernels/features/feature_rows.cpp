@@ -70,7 +70,8 @@ void SparseFeatureRows<T>::map_row(Index row, T* features) const {
     turns += value * frequencies.transpose();
   }
   fractions = (turns.array() - turns.array().rint()).template cast<T>();
-  features_from_turns(fractions.data(), fractions.size(), features, this->n_components());
+  features_from_turns<T>(Matrix<T>::Map(fractions.data(), 1, fractions.size()),
+                         Matrix<T>::Map(features, 1, this->n_components()));
 }
 
 template <class T>

@@ -5,6 +5,9 @@
 #include <cmath>
 #include <cstddef>
 
+#include "common/avx512.hpp"
+#include "common/unroll.hpp"
+
 namespace lightkern {
 namespace {
 
@@ -50,22 +53,9 @@ class Evaluator {
     }
   }
 
-  void run(const T* turns, T* cosines, T* sines, Index n) const {
-    Index i = 0;
-    for (; i + width <= n; i += width) {
-      packet(turns + i, cosines + i, WithSines ? sines + i : nullptr);
-    }
-    if (i == n) {
-      return;
-    }
-    // The tail takes the same arithmetic, so a value does not depend on its position.
-    std::array<T, width> tail{};
-    std::array<T, width> tail_sines{};
-    std::copy(turns + i, turns + n, tail.begin());
-    packet(tail.data(), tail.data(), tail_sines.data());
-    std::copy_n(tail.begin(), n - i, cosines + i);
-    if constexpr (WithSines) {
-      std::copy_n(tail_sines.begin(), n - i, sines + i);
+  void run(const T* turns, T* cosines, T* sines, Index n, TurnRows rows) const {
+    for (Index row = 0; row < rows.count; ++row) {
+      one_row(turns + row * rows.turns_step, cosines + row * rows.out_step, sines + row * rows.out_step, n);
     }
   }
 
@@ -74,22 +64,73 @@ class Evaluator {
 
   static EIGEN_ALWAYS_INLINE Packet horner(const std::array<T, kTerms>& terms, Packet x) {
     Packet sum = simd::pset1<Packet>(terms[0]);
+    LIGHTKERN_UNROLL
     for (std::size_t k = 1; k < kTerms; ++k) {
       sum = simd::pmadd(sum, x, simd::pset1<Packet>(terms[k]));
     }
     return sum;
   }
 
-  EIGEN_ALWAYS_INLINE void packet(const T* turns, T* cosines, [[maybe_unused]] T* sines) const {
-    const auto whole = simd::ploadu<Packet>(turns);
-    const Packet rest = simd::psub(whole, simd::print(whole));
+  EIGEN_ALWAYS_INLINE void packet(Packet turns, T* cosines, [[maybe_unused]] T* sines) const {
+    const Packet rest = simd::psub(turns, simd::print(turns));
     const Packet square = simd::pmul(rest, rest);
     const Packet half_sine = simd::pmul(rest, horner(sine_, square));
+    const Packet half_cosine = horner(cosine_, square);
     simd::pstoreu(cosines, simd::pnmadd(half_sine, half_sine, simd::pset1<Packet>(amplitude_)));
     if constexpr (WithSines) {
-      simd::pstoreu(sines, simd::pmul(half_sine, horner(cosine_, square)));
+      simd::pstoreu(sines, simd::pmul(half_sine, half_cosine));
     }
   }
+
+  EIGEN_ALWAYS_INLINE void one_row(const T* turns, T* cosines, T* sines, Index n) const {
+#ifdef LIGHTKERN_AVX512
+    if (avx512::is_supported()) return wide_row(turns, cosines, sines, n);
+#endif
+    if (n < width) return short_row(turns, cosines, sines, n);
+    long_row(turns, cosines, sines, n);
+  }
+
+  // The last packet may overlap the one before it. It is read first, as the output may be the input.
+  EIGEN_ALWAYS_INLINE void long_row(const T* turns, T* cosines, T* sines, Index n) const {
+    const Index last = n - width;
+    const auto last_turns = simd::ploadu<Packet>(turns + last);
+    for (Index i = 0; i < last; i += width) packet(simd::ploadu<Packet>(turns + i), cosines + i, sines + i);
+    packet(last_turns, cosines + last, sines + last);
+  }
+
+  // It takes the same arithmetic, so a value does not depend on its position.
+  void short_row(const T* turns, T* cosines, T* sines, Index n) const {
+    std::array<T, width> padded{}, padded_sines{};
+    std::copy_n(turns, n, padded.begin());
+    packet(simd::ploadu<Packet>(padded.data()), padded.data(), padded_sines.data());
+    std::copy_n(padded.begin(), n, cosines);
+    if constexpr (WithSines) {
+      std::copy_n(padded_sines.begin(), n, sines);
+    }
+  }
+
+#ifdef LIGHTKERN_AVX512
+  // The steps of `packet`, in the same order, and so with the same bits.
+  LIGHTKERN_WIDE void wide_row(const T* turns, T* cosines, [[maybe_unused]] T* sines, Index n) const {
+    using namespace avx512;
+    for (Index i = 0; i < n; i += kLanes<T>) {
+      const Mask lanes = lanes_for<T>(n - i);
+      const auto whole = load(turns + i, lanes);
+      const auto rest = whole - nearest_whole(whole), square = rest * rest;
+      auto half_sine = broadcast(sine_[0]), half_cosine = broadcast(cosine_[0]);
+      LIGHTKERN_UNROLL
+      for (std::size_t k = 1; k < kTerms; ++k) {
+        half_sine = multiply_add(half_sine, square, broadcast(sine_[k]));
+        half_cosine = multiply_add(half_cosine, square, broadcast(cosine_[k]));
+      }
+      half_sine *= rest;
+      store(cosines + i, multiply_add(-half_sine, half_sine, broadcast(amplitude_)), lanes);
+      if constexpr (WithSines) {
+        store(sines + i, half_sine * half_cosine, lanes);
+      }
+    }
+  }
+#endif
 
   T amplitude_;
   std::array<T, kTerms> sine_{};
@@ -99,18 +140,18 @@ class Evaluator {
 }  // namespace
 
 template <class T>
-void sincos_turns(const T* turns, T* cosines, T* sines, Index n, T amplitude) {
-  Evaluator<T, true>(amplitude).run(turns, cosines, sines, n);
+void sincos_turns(const T* turns, T* cosines, T* sines, Index n, T amplitude, TurnRows rows) {
+  Evaluator<T, true>(amplitude).run(turns, cosines, sines, n, rows);
 }
 
 template <class T>
-void cos_turns(const T* turns, T* cosines, Index n, T amplitude) {
-  Evaluator<T, false>(amplitude).run(turns, cosines, nullptr, n);
+void cos_turns(const T* turns, T* cosines, Index n, T amplitude, TurnRows rows) {
+  Evaluator<T, false>(amplitude).run(turns, cosines, /*never written*/ cosines, n, rows);
 }
 
-template void sincos_turns(const float*, float*, float*, Index, float);
-template void sincos_turns(const double*, double*, double*, Index, double);
-template void cos_turns(const float*, float*, Index, float);
-template void cos_turns(const double*, double*, Index, double);
+template void sincos_turns(const float*, float*, float*, Index, float, TurnRows);
+template void sincos_turns(const double*, double*, double*, Index, double, TurnRows);
+template void cos_turns(const float*, float*, Index, float, TurnRows);
+template void cos_turns(const double*, double*, Index, double, TurnRows);
 
 }  // namespace lightkern

@@ -8,11 +8,16 @@
 
 namespace lightkern {
 
-// cosines[i] = amplitude cos(2 pi turns[i]), and sines likewise, for i < n. amplitude >= 0.
+// Several rows of angles, each so many values after the last; and likewise their outputs.
+struct TurnRows {
+  Index count = 1, turns_step = 0, out_step = 0;
+};
+
+// cosines[i] = amplitude cos(2 pi turns[i]), and sines likewise, for i < n in each row. amplitude >= 0.
 template <class T>
-void sincos_turns(const T* turns, T* cosines, T* sines, Index n, T amplitude);
+void sincos_turns(const T* turns, T* cosines, T* sines, Index n, T amplitude, TurnRows rows = {});
 
 template <class T>
-void cos_turns(const T* turns, T* cosines, Index n, T amplitude);
+void cos_turns(const T* turns, T* cosines, Index n, T amplitude, TurnRows rows = {});
 
 }  // namespace lightkern

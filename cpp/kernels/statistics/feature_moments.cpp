@@ -95,8 +95,8 @@ void add_norm_products(const Workspace<T>& block, NormProducts<T>& sums) {
   const auto& [x_squares, y_squares] = block.squares;
   for (Index i = 0; i < x_squares.size(); ++i) {
     sums.both += static_cast<double>(x_squares[i]) * static_cast<double>(y_squares[i]);
-    sums.along_x += y_squares[i] * block.features[0].row(i).transpose();
-    sums.along_y += x_squares[i] * block.features[1].row(i).transpose();
+    sums.along_x += y_squares[i] * block.features[0].row(i).head(sums.along_x.size()).transpose();
+    sums.along_y += x_squares[i] * block.features[1].row(i).head(sums.along_y.size()).transpose();
   }
 }
 
@@ -106,15 +106,17 @@ void add_block(const std::vector<FeatureStream<T>>& streams, RowRange rows, bool
   for (std::size_t v = 0; v < streams.size(); ++v) {
     const FeatureStream<T>& stream = streams[v];
     FeatureSums<T>& sums = moments.variables[v];
-    workspace.features[v].resize(kBlockRows<T>, stream.map.n_components());
-    MatrixView<T> u = workspace.features[v].topRows(rows.size());
+    const Index width = stream.map.n_components();
+    workspace.features[v].resize(kBlockRows<T>, spread_stride<T>(width));  // which spares the products a copy
+    MatrixView<T> u = workspace.features[v].topLeftCorner(rows.size(), width);
     stream.map.map_block(stream.rows.middleRows(rows.begin, rows.size()), u);
     shift_and_sum<T>(u, stream.shift, sums.first);
     if (with_second_moments) add_second_moments<T>(u, workspace.packed, sums, workspace.squares[v]);
   }
   if (streams.size() == 2) {
-    add_cross_product<T>(workspace.features[0].topRows(rows.size()),
-                         workspace.features[1].topRows(rows.size()), workspace.packed, moments.cross);
+    add_cross_product<T>(workspace.features[0].topLeftCorner(rows.size(), moments.cross.rows()),
+                         workspace.features[1].topLeftCorner(rows.size(), moments.cross.cols()),
+                         workspace.packed, moments.cross);
     if (with_second_moments) add_norm_products(workspace, moments.norm_products);
   }
   check_cancelled();

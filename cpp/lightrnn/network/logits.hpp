@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cmath>
+#include <type_traits>
 
 #include "common/packs.hpp"
+#include "lightrnn/network/activations_avx512.hpp"
 #include "lightrnn/network/word_table.hpp"
 
 // What scoring and training alike do to the products with the output vectors.
@@ -49,13 +51,43 @@ T largest_logit(const T* logits, Index n) {
   return best.maxCoeff();
 }
 
+#ifdef LIGHTKERN_AVX512
+LIGHTKERN_WIDE inline float wide_sum_of_odds(const float* logits, Index n, float shift, float* odds) {
+  __m512 sums = avx512::broadcast(0.0F);
+  for (Index at = 0; at < n; at += avx512::kLanes<float>) {
+    const avx512::Mask lanes = avx512::lanes_for<float>(n - at);
+    const __m512 terms = avx512::exp(avx512::load(logits + at, lanes) - shift, lanes);
+    sums += terms;
+    if (odds != nullptr) avx512::store(odds + at, terms, lanes);
+  }
+  float sum = 0;
+  for (int lane = 0; lane < avx512::kLanes<float>; ++lane) sum += sums[lane];
+  return sum;
+}
+#endif
+
+// Σ exp(logits − shift), where no logit exceeds `shift`. The terms go to `odds`, unless that is nullptr.
+template <class T>
+T sum_of_odds(const T* logits, Index n, T shift, Given<T>* odds) {
+#ifdef LIGHTKERN_AVX512
+  if constexpr (std::is_same_v<T, float>) {
+    if (avx512::is_supported()) return wide_sum_of_odds(logits, n, shift, odds);
+  }
+#endif
+  Pack<T> sums = Pack<T>::Zero();
+  for_each_pack<T>(n, [&](auto pack) {
+    const Pack<T> terms = (pack.load(logits, kMasked) - shift).exp();
+    sums += terms;
+    if (odds != nullptr) pack.store(odds, terms);
+  });
+  return sums.sum();
+}
+
 // log Σ exp(logits).
 template <class T>
 T log_sum_exp(const T* logits, Index n) {
   const T shift = largest_logit(logits, n);
-  Pack<T> sums = Pack<T>::Zero();
-  for_each_pack<T>(n, [&](auto pack) { sums += (pack.load(logits, kMasked) - shift).exp(); });
-  return std::log(sums.sum()) + shift;
+  return std::log(sum_of_odds(logits, n, shift, nullptr)) + shift;
 }
 
 }  // namespace lightkern::lightrnn

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "common/packs.hpp"
 #include "lightrnn/network/logits.hpp"
 
 namespace lightkern::lightrnn {
@@ -11,13 +10,7 @@ namespace lightkern::lightrnn {
 template <class T>
 T cross_entropy(T* logits, Index n, Index target, T* d_bias) {
   const T shift = largest_logit(logits, n), chosen = logits[target];
-  Pack<T> sums = Pack<T>::Zero();
-  for_each_pack<T>(n, [&](auto pack) {
-    const Pack<T> odds = (pack.load(logits, kMasked) - shift).exp();
-    sums += odds;
-    pack.store(logits, odds);
-  });
-  const T sum = sums.sum(), scale = 1 / sum;
+  const T sum = sum_of_odds(logits, n, shift, logits), scale = 1 / sum;
   logits[target] -= sum;
   for (Index index = 0; index < n; ++index) {
     const T slope = logits[index] * scale;
