@@ -42,21 +42,22 @@ Array<Index> dense(const Array<double>& costs) {
 }
 
 // Array's own constructor first builds vectors of the shape and strides, which doubles the time.
-Array<Index> new_indexes(Py_intptr_t size) {
+// The array allocates its memory unless it is given some.
+Array<Index> new_indexes(Py_intptr_t size, Index* memory = nullptr) {
   const auto& numpy = py::detail::npy_api::get();
+  const int flags = memory == nullptr ? 0 : py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
   PyObject* array = numpy.PyArray_NewFromDescr_(numpy.PyArray_Type_, py::dtype::of<Index>().release().ptr(),
-                                                1, &size, nullptr, nullptr, 0, nullptr);
+                                                1, &size, nullptr, memory, flags, nullptr);
   if (array == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<Array<Index>>(array);
 }
 
-// Adds a problem, and returns the arrays that its solution will go to.
-py::tuple add_problem(const Eigen::Map<const Matrix<double>>& costs, std::vector<DenseProblem>& problems) {
-  const Index n_pairs = std::min(costs.rows(), costs.cols());
-  Array<Index> rows = new_indexes(n_pairs);
-  Array<Index> columns = new_indexes(n_pairs);
-  problems.push_back({costs, rows.mutable_data(), columns.mutable_data()});
-  return py::make_tuple(std::move(rows), std::move(columns));
+Array<Index> view_into(const Array<Index>& owner, Index* first, Index size) {
+  Array<Index> view = new_indexes(size, first);
+  if (py::detail::npy_api::get().PyArray_SetBaseObject_(view.ptr(), owner.inc_ref().ptr()) != 0) {
+    throw py::error_already_set();
+  }
+  return view;
 }
 
 // A tracker's whole call, which must take about a microsecond. None leaves all else to Python's checks.
@@ -84,23 +85,49 @@ py::object small_dense(py::handle cost_matrix, py::handle maximize_flag) {
   return py::make_tuple(std::move(rows), std::move(columns));
 }
 
-// Each of `stacks` is one matrix, or a 3-D stack of them.
-py::list dense_batch(const std::vector<Array<double>>& stacks, bool maximize, int n_threads) {
+Index count_pairs(const DenseProblem& problem) {
+  return std::min(problem.costs.rows(), problem.costs.cols());
+}
+
+// Each of `stacks` is one matrix, or a 3-D stack of them. The solutions have no place yet.
+std::vector<DenseProblem> problems_in(const std::vector<Array<double>>& stacks) {
   std::vector<DenseProblem> problems;
-  py::list solutions;
   for (const Array<double>& stack : stacks) {
     if (stack.ndim() != 3) {
-      solutions.append(add_problem(matrix_view(stack), problems));
+      problems.push_back({matrix_view(stack), nullptr, nullptr});
       continue;
     }
-    const Index n_rows = stack.shape(1);
-    const Index n_columns = stack.shape(2);
+    const Index n_rows = stack.shape(1), n_columns = stack.shape(2);
+    if (problems.empty()) problems.reserve(stack.shape(0));
     for (Index index = 0; index < stack.shape(0); ++index) {
-      solutions.append(
-          add_problem({stack.data() + (index * n_rows * n_columns), n_rows, n_columns}, problems));
+      problems.push_back(
+          {{stack.data() + (index * n_rows * n_columns), n_rows, n_columns}, nullptr, nullptr});
     }
   }
+  return problems;
+}
+
+// All solutions are views of one array, as allocating a small one takes as long as solving its problem.
+py::list dense_batch(const std::vector<Array<double>>& stacks, bool maximize, int n_threads) {
+  std::vector<DenseProblem> problems = problems_in(stacks);
+  Index n_indexes = 0;
+  for (const DenseProblem& problem : problems) n_indexes += 2 * count_pairs(problem);
+  Array<Index> indexes = new_indexes(n_indexes);
+  Index* next = indexes.mutable_data();
+  for (DenseProblem& problem : problems) {
+    problem.rows = next;
+    problem.columns = next + count_pairs(problem);
+    next += 2 * count_pairs(problem);
+  }
   run_released([&] { solve_dense_problems(problems, maximize, n_threads); });
+
+  py::list solutions;
+  for (const DenseProblem& problem : problems) {
+    py::tuple pair = py::make_tuple(view_into(indexes, problem.rows, count_pairs(problem)),
+                                    view_into(indexes, problem.columns, count_pairs(problem)));
+    PyObject_GC_UnTrack(pair.ptr());  // as the collector would, once it had found no container inside
+    solutions.append(std::move(pair));
+  }
   return solutions;
 }
 
