@@ -126,14 +126,15 @@ def _train(
     from lightkern.integrations import dask
 
     files = [record_file(name, arguments) or name for name in arguments.text]
-    with _connect(arguments.scheduler):
+    with _connect(arguments.scheduler) as client, client.as_current():
         dask.fit_language_model(model, files, valid, **options)
 
 
 def _connect(address: str) -> Any:
     distributed = import_extra("distributed", "dask")
     try:
-        return distributed.Client(address)
+        # A default client that fails to connect would stay in Dask's settings.
+        return distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ConnectionError(
             f"cannot reach a Dask scheduler at {address!r} ({error}); start one with `dask scheduler`, "

@@ -28,6 +28,11 @@ def pair(function, n_rows, **options):
     return partial(function, x, x[::-1].copy(), **options)
 
 
+def alike_words():
+    """They outbid one another for a long time, and are not so alike that sorting would place them."""
+    return rows(22_500, 2) @ rows(2, 150)
+
+
 def counting(kind):
     return pair(kind.from_sample(rows(50), rows(50), n_components=1024).update, 200_000)
 
@@ -78,7 +83,7 @@ CALLS = {
     "decorrelation_weights": lambda: partial(lk.decorrelation_weights, rows(5000, 300).cumsum(axis=1)),
     "OnlineDecorrelator": lambda: partial(lk.OnlineDecorrelator().update, rows(5000, 300).cumsum(axis=1)),
     "linear_sum_assignment": lambda: partial(lk.linear_sum_assignment, products(3000)),
-    "assign_table": lambda: partial(lk.assign_table, *[np.outer(np.arange(22_500), np.arange(150.0))] * 2),
+    "assign_table": lambda: partial(lk.assign_table, *[alike_words()] * 2),
 }
 # Ctrl-C must come during the long part, and these first have other work to do.
 SLOW_TO_START = {
