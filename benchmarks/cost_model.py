@@ -92,9 +92,7 @@ def main() -> None:
     for_each_worker, fixed = np.polyfit(worker_counts, list(map(dask_seconds, worker_counts)), 1)
     transfer = BITS_A_WEIGHT * recipe.shape.n_parameters / LINK_BITS_A_SECOND
     step_tokens = N_TOKENS / recipe.steps_per_epoch
-    print(
-        f"{recipe.shape.n_parameters:,} parameters, {step_tokens:.0f} tokens a step"
-    )
+    print(f"{recipe.shape.n_parameters:,} parameters, {step_tokens:.0f} tokens a step")
     print(f"a merge takes {merge:.3f} s, and {add:.3f} s for each change")
     print(f"Dask takes {fixed:.3f} s a round, and {for_each_worker:.3f} s for each worker")
     for n_threads in (1, 2):

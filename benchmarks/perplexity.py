@@ -26,7 +26,7 @@ from lightkern.lightrnn._text.corpus import read_corpus, read_training_corpus
 from lightkern.lightrnn._text.sources import Reader
 from lightkern.lightrnn._text.tokenizers import Tokenizer
 from lightkern.lightrnn._training import sizing
-from lightkern.lightrnn._training.recipe import Recipe, choose_recipe
+from lightkern.lightrnn._training.recipe import Recipe, choose_recipe, choose_shape
 
 FILES = {"ptb": "ptb/ptb.{}.txt", "wikitext-2": "wikitext-2/{}.txt.gz", "ruslit": "ruslit/{}.txt.gz"}
 PAPER = {
@@ -73,6 +73,12 @@ def word_ids(corpus: str) -> tuple[int, list[NDArray[np.int32]]]:
 def recipe_with_plain_adamw(*arguments: Any, **options: Any) -> Recipe:
     recipe = choose_recipe(*arguments, **options)
     return dataclasses.replace(recipe, step=dataclasses.replace(recipe.step, widest_rotated=0))
+
+
+def keep_usual_size() -> None:
+    """A time limit then fits only the schedule. The size and the softmax are those of a run without one."""
+    sizing._candidates = lambda *arguments: [choose_shape(*arguments)]
+    sizing._AMPLE_EPOCHS = 0
 
 
 def lightrnn(corpus: str, name: str, minutes: float | None, **settings: Any) -> Row:
@@ -130,6 +136,7 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, help="fit the schedule to this time")
     parser.add_argument("--epochs", type=int, help="LightRNN's, in place of its own choice")
     parser.add_argument("--plain-adamw", action="store_true", help="train LightRNN without principal axes")
+    parser.add_argument("--usual-size", action="store_true", help="do not size LightRNN to the time")
     parser.add_argument(
         "--parts",
         type=int,
@@ -141,6 +148,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.plain_adamw:
         sizing.choose_recipe = recipe_with_plain_adamw
+    if arguments.usual_size:
+        keep_usual_size()
     parts = slice(*arguments.parts)
     for row in results(arguments.corpus, arguments.model, arguments.minutes, arguments.epochs, parts):
         row |= {"corpus": arguments.corpus, "threads": THREADS, "plain_adamw": arguments.plain_adamw}

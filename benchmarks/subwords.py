@@ -18,6 +18,7 @@ import sentencepiece
 import lightkern as lk
 from harness import RESULTS, save
 from ngram_peer import five_gram, read
+from perplexity import keep_usual_size
 
 N_PIECES = 32_000
 SIZES = {"hidden_size": 160, "embedding_size": 80}  # small enough to learn in minutes
@@ -59,6 +60,7 @@ def lightrnn(kind: str, minutes: float) -> Row:
     if kind == "pieces":
         train, test = in_pieces(train), in_pieces(test)
     model = lk.LightRNN(min_count="auto" if kind == "words" else 1, n_threads=1, progress=False, **SIZES)
+    keep_usual_size()  # and with it the exact softmax, on both sides
     began = time.process_time()
     # On the CPU's clock, the two networks get equal time however busy the machine is.
     with mock.patch("time.monotonic", time.process_time):
