@@ -6,6 +6,7 @@
 #include "bindings/register.hpp"
 #include "kernels/features/distances.hpp"
 #include "kernels/features/feature_rows.hpp"
+#include "kernels/features/sorted_columns.hpp"
 
 namespace lightkern::bindings {
 namespace {
@@ -79,6 +80,15 @@ void register_features(py::module_& module) {
   module.def(
       "positive_medians", [](const Array<double>& values) { return positive_medians(vector_view(values)); },
       py::arg("values").noconvert());
+  module.def("median_deviations", [](const Array<double>& sorted) {
+    const auto columns = matrix_view(sorted);
+    Array<double> medians(columns.rows()), deviations(columns.rows());
+    median_deviations(columns, mutable_vector_view(medians), mutable_vector_view(deviations));
+    return py::make_tuple(medians, deviations);
+  });
+  module.def("columns_with_near_values", [](const Array<double>& sorted, double tolerance) {
+    return columns_with_near_values(matrix_view(sorted), tolerance);
+  });
 }
 
 }  // namespace lightkern::bindings

@@ -10,6 +10,7 @@
 #include "kernels/statistics/exact_statistics.hpp"
 #include "kernels/statistics/feature_moments.hpp"
 #include "kernels/statistics/groups.hpp"
+#include "kernels/statistics/limit.hpp"
 #include "kernels/statistics/permutations.hpp"
 #include "kernels/statistics/rare_rows.hpp"
 #include "kernels/statistics/shifts.hpp"
@@ -170,6 +171,17 @@ Doubles permuted(const Doubles& a, const Doubles& b, const Starts& starts, std::
       run_released([&] { return Statistics(left, right, strata, {seed, first, count}, n_threads); }));
 }
 
+void register_limit(py::module_& module) {
+  module.def("compress_scatter", [](const Array<double>& scatter) {
+    const std::optional<Matrix<double>> small = compress_scatter(matrix_view(scatter));
+    return small ? Array<double>({small->rows(), small->cols()}, small->data()) : scatter;
+  });
+  module.def("saddlepoint_tail",
+             [](double value, const Array<double>& weights, const Array<double>& degrees) {
+               return saddlepoint_tail(value, vector_view(weights), vector_view(degrees));
+             });
+}
+
 void register_far_tails(py::module_& module) {
   module.def("permuted_rare_statistics", [](const Doubles& a, const Doubles& b, std::uint64_t seed,
                                             Index first, Index count, int n_threads) {
@@ -201,6 +213,7 @@ void register_statistics(py::module_& module) {
   register_moments<float>(module);
   register_moments<double>(module);
   register_exact(module);
+  register_limit(module);
   register_far_tails(module);
   register_stored(module);
   register_dependent_rows(module);

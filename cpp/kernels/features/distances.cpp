@@ -9,11 +9,39 @@ namespace lightkern {
 namespace {
 
 constexpr Index kSampleStride = 61, kScanBlock = 512;
+constexpr int kMostPartitions = 30, kFewestPartitioned = 16;
 constexpr double kLeastPositive = std::numeric_limits<double>::denorm_min();
 
+// Moves the values for which `goes_first` holds to the front, with no branch that depends on them.
+template <class Predicate>
+double* partition_without_branches(double* begin, const double* end, const Predicate& goes_first) {
+  double* boundary = begin;
+  for (double* at = begin; at != end; ++at) {
+    const double value = *at;
+    *at = *boundary;
+    *boundary = value;
+    boundary += goes_first(value) ? 1 : 0;
+  }
+  return boundary;
+}
+
+// Quickselect. std::nth_element, which mispredicts every other branch, takes over if the pivots are unlucky.
 double value_of_rank(std::vector<double>& values, Index rank) {
-  std::nth_element(values.begin(), values.begin() + rank, values.end());
-  return values[rank];
+  double *begin = values.data(), *end = begin + values.size(), *const wanted = begin + rank;
+  for (int round = 0; round < kMostPartitions && end - begin > kFewestPartitioned; ++round) {
+    const auto [low, high] = std::minmax(*begin, end[-1]);
+    const double pivot = std::clamp(begin[(end - begin) / 2], low, high);
+    double* const ties =
+        partition_without_branches(begin, end, [pivot](double value) { return value < pivot; });
+    if (ties != begin) {
+      (wanted < ties ? end : begin) = ties;
+      continue;
+    }
+    begin = partition_without_branches(begin, end, [pivot](double value) { return value <= pivot; });
+    if (wanted < begin) return pivot;
+  }
+  std::nth_element(begin, wanted, end);
+  return *wanted;
 }
 
 // Two bounds that almost always enclose the median, and few other values.
@@ -70,7 +98,9 @@ std::optional<std::pair<double, double>> positive_medians(const Eigen::Ref<const
     const Index n_below = n_positive - n_reaching;
     const Index lower = (n_positive - 1) / 2 - n_below, upper = n_positive / 2 - n_below;
     if (lower >= 0 && upper < static_cast<Index>(inside.size())) {
-      return std::pair(value_of_rank(inside, lower), value_of_rank(inside, upper));
+      const double median = value_of_rank(inside, lower);  // which leaves only larger values after it
+      return std::pair(median,
+                       upper == lower ? median : *std::min_element(inside.begin() + upper, inside.end()));
     }
   }
 }

@@ -28,7 +28,7 @@ def subsample(x: Any, rng: np.random.Generator, size: int) -> Any:
     return x.astype(np.float64)
 
 
-def resolve_gamma(gamma: object, x: Any, kernel: str, rng: np.random.Generator) -> float:
+def resolve_gamma(gamma: object, x: Any, kernel: str, rng: np.random.Generator | int) -> float:
     """Return the number that the argument ``gamma`` stands for on ``x``."""
     if is_word(gamma, "median"):
         return median_gamma(x, kernel, rng)
@@ -42,26 +42,33 @@ def check_gamma(gamma: object, words: str) -> float:
     return check_number("gamma", gamma, above=0, below=_LARGEST_GAMMA, or_else=words)
 
 
-def median_gamma(x: Any, kernel: str, rng: np.random.Generator) -> float:
+def median_gamma(x: Any, kernel: str, rng: np.random.Generator | int) -> float:
     """Return 1/(2m²), or 1/m for the Laplacian, m being the median non-zero distance of rows."""
     # Wide rows cost more to compare, but their distances concentrate, so fewer are enough.
     affordable = max(_FEWEST_ROWS, math.isqrt(2 * _PAIR_COORDINATES // x.shape[1]))
     size = min(_MOST_ROWS, affordable)
-    median = _median_distance(_subsample_without_rounding(x, rng, size), kernel)
-    if median is None and x.shape[0] > size:
-        # The subsample may have missed a few rows that differ from all the rest.
-        median = _median_distance(_subsample_without_rounding(x[_extreme_rows(x)], rng, size), kernel)
+    if x.shape[0] <= size:
+        median = _median_distance(_without_rounding(x.astype(np.float64), x.dtype), kernel)
+    else:
+        median = _sampled_median_distance(x, kernel, np.random.default_rng(rng), size)
     if median is None:
         return _gamma_at_zero_distance(x)
     return _representable(1 / median if kernel == "laplacian" else 0.5 / median / median)
 
 
-def _subsample_without_rounding(x: Any, rng: np.random.Generator, size: int) -> Any:
+def _sampled_median_distance(x: Any, kernel: str, rng: np.random.Generator, size: int) -> float | None:
+    median = _median_distance(_without_rounding(subsample(x, rng, size), x.dtype), kernel)
+    if median is not None:
+        return median
+    # The subsample may have missed a few rows that differ from all the rest.
+    return _median_distance(_without_rounding(subsample(x[_extreme_rows(x)], rng, size), x.dtype), kernel)
+
+
+def _without_rounding(sample: Any, given_as: np.dtype[Any]) -> Any:
     """Rows that differ by rounding are at distance zero, so that their distance is never the median."""
-    sample = subsample(x, rng, size)
     if isinstance(sample, np.ndarray):
-        return merge_ties(sample, epsilon_of(x.dtype))
-    sample.data = merge_ties(sample.data[:, None], epsilon_of(x.dtype))[:, 0]
+        return merge_ties(sample, epsilon_of(given_as))
+    sample.data = merge_ties(sample.data[:, None], epsilon_of(given_as))[:, 0]
     return sample
 
 

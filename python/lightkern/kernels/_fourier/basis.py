@@ -94,6 +94,11 @@ class FourierBasis:
         )
 
 
+def frequency_factor(kernel: str, gamma: float) -> float:
+    """Return what scales the frequencies from a unit length scale to this gamma's."""
+    return gamma if kernel == "laplacian" else math.sqrt(2 * gamma)
+
+
 def draw_basis(
     n_inputs: int,
     n_components: int,
@@ -127,7 +132,7 @@ def draw_basis(
         lambda: draw_frequencies(n_inputs, n_angles, kernel, nu, sampling, rng),
         n_angles * (_QUANTILE_COST + _DRAW_COST * n_inputs),
     )
-    frequencies *= gamma if kernel == "laplacian" else math.sqrt(2 * gamma)
+    frequencies *= frequency_factor(kernel, gamma)
     phases = np.zeros(n_angles)
     phases[n_pairs:] = rng.uniform(0, math.tau, n_angles - n_pairs)
     return FourierBasis(

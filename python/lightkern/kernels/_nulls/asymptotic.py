@@ -84,19 +84,18 @@ class Asymptotics(ABC):
         return ChiSquareNull(weights, degrees, self.mean - float(degrees @ weights))
 
 
-def permutation_variance(n: NDArray[Any], x: Doubles, y: Doubles) -> Doubles:
-    """Take each matrix as its trace, square and diagonal square, with one column for each size in n."""
-    n = n.astype(np.float64)
+def permutation_variance(n: Any, x: Any, y: Any) -> Any:
+    """Take each matrix as its trace, square and diagonal square: floats, or arrays for several sizes n."""
 
-    def anisotropy(traces: Doubles) -> Doubles:
+    def anisotropy(traces: Any) -> Any:
         """Zero where all eigenvalues are equal."""
         trace, square, _ = traces
-        return np.asarray((n - 1) * square - trace**2)
+        return (n - 1) * square - trace**2
 
-    def kurtosis(traces: Doubles) -> Doubles:
+    def kurtosis(traces: Any) -> Any:
         """Large where a few rows have most of the norm."""
         trace, square, diagonal_square = traces
-        return np.asarray(n * (n + 1) * diagonal_square - (n - 1) * (trace**2 + 2 * square))
+        return n * (n + 1) * diagonal_square - (n - 1) * (trace**2 + 2 * square)
 
     # Each term vanishes at the sizes that make its denominator zero.
     first = np.where(n > 2, (n - 1) ** 2 * (n + 1) * (n - 2), np.inf)
@@ -127,12 +126,12 @@ class _ProductAsymptotics(Asymptotics):
 
 def asymptotics_of(x: Spectrum, y: Spectrum) -> Asymptotics:
     n = x.n_rows
-    traces = [np.array([[s.trace], [s.square], [s.diagonal_square]]) for s in (x, y)]
+    traces = [(s.trace, s.square, s.diagonal_square) for s in (x, y)]
     largest_term = x.diagonal_square / x.trace * y.diagonal_square / y.trace
     return _ProductAsymptotics(
         n,
         x.trace * y.trace / (n - 1),
-        float(permutation_variance(np.array([n]), *traces)[0]),
+        float(permutation_variance(float(n), *traces)),
         math.sqrt(x.square * y.square) / (n - 1) / largest_term,
         x,
         y,
@@ -195,7 +194,7 @@ def stratified_asymptotics(
     mean, square = float(weights @ (x[0] * y[0])), squares.covariance
     between_strata = 2 * (square - float(weights**2 @ (x[1] * y[1])))
     largest_term = float(weights @ (x[2] * y[2])) / mean
-    variance = float(permutation_variance(sizes, x, y).sum()) + between_strata
+    variance = float(permutation_variance(sizes.astype(np.float64), x, y).sum()) + between_strata
     expected_count = math.sqrt(square) / largest_term
     varies = (x[0] * x[1] > 0) & (y[0] * y[1] > 0)
     lopsidedness = squared_skewness(sizes[varies], *x[:, varies]) * squared_skewness(

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lightkern._native import core
 from lightkern._pickling import part
 
 _NEGLIGIBLE_WEIGHT = 1e-12
-# Closer to the mean than this, the saddlepoint formula is 0/0 and its limit takes over.
-_NEAR_THE_MEAN = 1e-3
 
 
 def weighted_chi_square_tail(value: float, weights: ArrayLike, degrees: ArrayLike | None = None) -> float:
@@ -23,11 +21,7 @@ def weighted_chi_square_tail(value: float, weights: ArrayLike, degrees: ArrayLik
     such bound. Weights that are not positive are rounding noise, and are ignored.
     """
     w = np.asarray(weights, np.float64).ravel()
-    d = (
-        np.ones_like(w)
-        if degrees is None
-        else np.broadcast_to(np.asarray(degrees, np.float64).ravel(), w.shape)
-    )
+    d = np.ones(len(w)) if degrees is None else np.full(len(w), np.ravel(degrees), np.float64)
     largest = float(w.max(initial=0.0))
     if largest <= 0 or value <= largest * 1e-30:
         return 1.0
@@ -38,32 +32,8 @@ def weighted_chi_square_tail(value: float, weights: ArrayLike, degrees: ArrayLik
 
         tail = float(chdtrc(d[0], value))
     else:
-        tail = _saddlepoint_tail(value, w, d)
+        tail = core.statistics.saddlepoint_tail(value, w, d)
     return min(max(tail, sys.float_info.min), 1.0)
-
-
-def _saddlepoint_tail(value: float, w: NDArray[np.float64], d: NDArray[np.float64]) -> float:
-    # Solve K'(t) = value for s = 1 − 2t, K being the cumulant generating function. 1/K' is concave
-    # in s, so Newton's method climbs to the root from the bound that the largest weight gives.
-    s = float(d[w.argmax()]) / value
-    for _ in range(100):
-        tilted = w / (1 - w + w * s)
-        slope, curvature = float(d @ tilted), float(d @ tilted**2)
-        step = (slope / value - 1) * slope / curvature
-        if abs(step) <= 1e-14 * s:
-            break
-        s += step
-    excess = (1 - s) * tilted
-    root = math.copysign(
-        math.sqrt(max(float(d @ (excess - np.log1p(np.maximum(excess, -1 + 1e-16)))), 0)),
-        1 - s,
-    )
-    correction: float
-    if abs(root) < _NEAR_THE_MEAN:
-        correction = -8 * float(d @ w**3) / (2 * float(d @ w**2)) ** 1.5 / 6
-    else:
-        correction = 1 / ((1 - s) * math.sqrt(curvature / 2)) - 1 / root
-    return math.erfc(root / math.sqrt(2)) / 2 + correction * math.exp(-root * root / 2) / math.sqrt(math.tau)
 
 
 @part("chi-square null")

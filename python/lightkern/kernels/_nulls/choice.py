@@ -122,8 +122,8 @@ class AutomaticMethod(NullMethod):
             return self._permute(comparison, None)
         asymptotics = comparison.asymptotics()
         is_unreliable = asymptotics.expected_count < _UNRELIABLE_COUNT
-        is_affordable = comparison.permutation_cost <= (_BEARABLE_COST if is_unreliable else _QUICK_COST)
-        if is_affordable and _is_doubtful(asymptotics):
+        affordable_cost = _BEARABLE_COST if is_unreliable else _QUICK_COST
+        if _is_doubtful(asymptotics) and comparison.permutation_cost <= affordable_cost:
             return self._permute(comparison, asymptotics)
         return replace(_by_limit(comparison, asymptotics), is_unreliable=is_unreliable)
 

@@ -27,7 +27,7 @@ class Spectrum(ABC):
 
     @staticmethod
     def of_scatter(n_rows: int, scatter: Doubles, diagonal_square: float) -> Spectrum:
-        trace = float(np.trace(scatter))
+        trace = float(scatter.trace())
         square = float(np.vdot(scatter, scatter))
         return _ScatterSpectrum(n_rows, trace, square, max(diagonal_square, trace**2 / n_rows), scatter)
 
@@ -57,6 +57,12 @@ class _ScatterSpectrum(Spectrum):
     def similar_matrix(self) -> Doubles:
         return self.scatter
 
+    @cached_property
+    def shape(self) -> ChiSquareNull:
+        is_small = len(self.scatter) <= _LARGEST_FULL_DECOMPOSITION
+        matrix = core.statistics.compress_scatter(self.scatter) if is_small else self.scatter
+        return shape_of(matrix, self.trace, self.square)
+
 
 def smaller_scatter(rows: Doubles, n_threads: int) -> Doubles:
     """Return AᵀA or AAᵀ, whichever is smaller. They have the same eigenvalues, but for zeros."""
@@ -77,9 +83,9 @@ def shape_of(matrix: Doubles, trace: float | None = None, square: float | None =
         matrix = directions.T @ matrix @ directions
     values = np.asarray(np.linalg.eigvalsh(matrix), np.float64)[-_KEPT_EIGENVALUES:]
     values = values[values > 1e-9 * trace]
-    rest, rest_square = trace - values.sum(), square - values @ values
+    rest, rest_square = trace - float(values.sum()), square - float(values @ values)
     if rest_square <= 1e-9 * square or rest <= 0:
-        return ChiSquareNull(values, np.ones_like(values))
+        return ChiSquareNull(values, np.ones(len(values)))
     return ChiSquareNull(
         np.append(values, rest_square / rest), np.append(np.ones_like(values), rest**2 / rest_square)
     )

@@ -61,7 +61,8 @@ class Sample:
     def epsilons(self) -> NDArray[np.float64]:
         """The relative precision of each column of the dense form."""
         epsilons = np.full(self.n_columns, epsilon_of(self.numbers.dtype))
-        epsilons[list(self.single_columns)] = SINGLE_EPSILON
+        if self.single_columns:
+            epsilons[list(self.single_columns)] = SINGLE_EPSILON
         return epsilons
 
     def is_dense(self, dtype: DTypeLike) -> bool:
@@ -133,9 +134,9 @@ class Sample:
         """Return the rows that hold a NaN, an infinity or a missing label."""
         found = [np.empty(0, np.intp)]
         for rows in self.chunks():
-            finite, labelled = np.isfinite(self.numbers[rows]), self.codes[rows] >= 0
-            if not (finite.all() and labelled.all()):
-                found.append(rows.start + np.flatnonzero(~(finite.all(axis=1) & labelled.all(axis=1))))
+            finite, codes = np.isfinite(self.numbers[rows]), self.codes[rows]
+            if not finite.all() or (self.levels and codes.min() < 0):
+                found.append(rows.start + np.flatnonzero(~(finite.all(axis=1) & (codes >= 0).all(axis=1))))
         return np.concatenate(found)
 
     def with_levels(self, levels: Levels) -> Sample:

@@ -11,6 +11,8 @@ The conditional test has sorted its columns already, and reads their scale off t
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,8 +20,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lightkern._arrays import Doubles
+from lightkern._native import core
 from lightkern.kernels._samples.sample import Sample
-from lightkern.kernels._samples.ties import DOUBLE_EPSILON, SINGLE_EPSILON, are_tied, merge_ties
+from lightkern.kernels._samples.ties import (
+    DOUBLE_EPSILON,
+    SINGLE_EPSILON,
+    are_tied,
+    merge_ties,
+    sorted_columns,
+)
 
 RANDOM_ROWS = 500
 _RARE_ROWS = 5
@@ -33,7 +42,7 @@ _ROUNDING_MARGIN = 1e4
 
 def pooled_epsilons(samples: Sequence[Sample]) -> Doubles:
     """Return each column's coarsest precision in samples of the same columns."""
-    return np.asarray(np.max([sample.epsilons for sample in samples], axis=0))
+    return functools.reduce(np.maximum, (sample.epsilons for sample in samples))
 
 
 def representative_rows(samples: Sequence[Sample], seed: int) -> Doubles:
@@ -42,7 +51,7 @@ def representative_rows(samples: Sequence[Sample], seed: int) -> Doubles:
     Values that differ by rounding come back equal. A column is constant in the result only if it is
     constant in the samples, but for rounding.
     """
-    starts = np.cumsum([0, *(sample.n_rows for sample in samples)])
+    starts = list(itertools.accumulate((sample.n_rows for sample in samples), initial=0))
     n_rows, epsilons = starts[-1], pooled_epsilons(samples)
     if n_rows <= RANDOM_ROWS:
         return merge_ties(_stacked(samples), epsilons)
@@ -92,15 +101,15 @@ def scaling_of_rows(
 ) -> tuple[Doubles, Doubles]:
     """Return each numeric column's median and robust scale. One-hot columns stay as they are."""
     centre, scale = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
-    columns = np.ascontiguousarray(rows[:, :n_numeric].T)
-    centre[:n_numeric] = _medians(columns)
-    deviations = np.abs(columns - centre[:n_numeric, None])
-    scale[:n_numeric] = _NORMAL_CONSISTENCY * _medians(deviations)
+    columns = sorted_columns(rows[:, :n_numeric])
+    centre[:n_numeric], deviations = core.features.median_deviations(columns)
+    scale[:n_numeric] = _NORMAL_CONSISTENCY * deviations
     rounding = np.abs(centre) * epsilons
-    for column in np.flatnonzero(scale == 0):
+    for column in (scale == 0).nonzero()[0]:
         # Most values are tied. Half the typical step away from them is the standard deviation of
         # a fair coin, and unlike a standard deviation it ignores a wild value.
-        steps = deviations[column][deviations[column] > 0]
+        steps = np.abs(columns[column] - centre[column])
+        steps = steps[steps > 0]
         scale[column] = np.median(steps) / 2 if steps.size else max(1.0, _ROUNDING_MARGIN * rounding[column])
     return centre, scale
 
@@ -132,13 +141,7 @@ def require_representable(name: str, centre: Doubles, scale: Doubles) -> None:
         )
 
 
-def _medians(columns: Doubles) -> Doubles:
-    ordered = np.sort(columns, axis=1)
-    n = columns.shape[1]
-    return ordered[:, (n - 1) // 2] / 2 + ordered[:, n // 2] / 2
-
-
 def rescaled(rows: NDArray[Any], centre: Doubles, scale: Doubles) -> Doubles:
     """Return (rows − centre) / scale in float64, with wild values capped short of overflow."""
     with np.errstate(over="ignore"):
-        return np.asarray(np.clip((rows - centre) / scale, -1e150, 1e150))
+        return np.asarray(np.maximum(np.minimum((rows - centre) / scale, 1e150), -1e150))

@@ -27,7 +27,7 @@ class Strata:
 
     @property
     def sizes(self) -> NDArray[np.int64]:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def __len__(self) -> int:
         return len(self.starts) - 1

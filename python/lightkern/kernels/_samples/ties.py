@@ -12,12 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from lightkern._arrays import Doubles
+from lightkern._native import core
 
 SINGLE_EPSILON, DOUBLE_EPSILON = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
 # A few operations err by up to this many epsilons.
 _ROUNDINGS = 4
 # float64 has digits to spare, so its ties also cover long sums, and text with 15 digits.
 _LEAST_TOLERANCE = 32 * DOUBLE_EPSILON
+# All ties are this near, relative to their size, and few other values are.
+_NEAR = 2 * _ROUNDINGS * SINGLE_EPSILON
 
 
 def epsilon_of(dtype: DTypeLike) -> float:
@@ -49,28 +52,31 @@ def _is_single_copy(copy: Doubles, original: Doubles) -> NDArray[np.bool_]:
 
 def merge_ties(rows: Doubles, epsilon: ArrayLike) -> Doubles:
     """Make each column's tied values equal. `epsilon` is one number, or one for each column."""
-    epsilons = np.broadcast_to(epsilon, rows.shape[1])
-    columns = _columns_with_ties(rows, epsilons)
-    if columns.size == 0:
+    suspects = core.features.columns_with_near_values(sorted_columns(rows), _NEAR)
+    if not suspects:
         return rows
-    merged = rows.copy()
-    for column in columns:
+    merged, epsilons = rows.copy(), np.broadcast_to(epsilon, rows.shape[1])
+    for column in _columns_with_ties(rows, np.array(suspects), epsilons):
         levels, codes = np.unique(rows[:, column], return_inverse=True)
         merged[:, column] = merge_tied_levels(levels, epsilons[column])[codes]
     return merged
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def _columns_with_ties(rows: Doubles, epsilons: NDArray[Any]) -> NDArray[np.intp]:
+def sorted_columns(rows: Doubles) -> Doubles:
+    """Return a row for each column, in rising order."""
     ordered = np.array(rows.T, order="C")
     ordered.sort(axis=1)
+    return ordered
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _columns_with_ties(rows: Doubles, suspects: NDArray[np.intp], epsilons: NDArray[Any]) -> NDArray[np.intp]:
+    ordered = sorted_columns(rows[:, suspects])
     lower, upper = ordered[:, :-1], ordered[:, 1:]
     gaps = upper - lower
-    # Few neighbours pass this cheap test, which every tie does.
-    columns, places = np.nonzero((gaps > 0) & (gaps <= 2 * _ROUNDINGS * SINGLE_EPSILON * np.abs(upper)))
-    if columns.size == 0:
-        return columns
-    return np.unique(columns[are_tied(lower[columns, places], upper[columns, places], epsilons[columns])])
+    found, places = np.nonzero((gaps > 0) & (gaps <= _NEAR * np.abs(upper)))
+    columns = suspects[found]
+    return np.unique(columns[are_tied(lower[found, places], upper[found, places], epsilons[columns])])
 
 
 def merge_tied_levels(levels: Doubles, epsilon: float) -> Doubles:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +16,13 @@ from lightkern._native import core
 from lightkern._pickling import part
 from lightkern._resources import require_memory, resolve_threads
 from lightkern.kernels._fourier.bandwidth import check_gamma, resolve_gamma
-from lightkern.kernels._fourier.basis import FourierBasis, check_kernel, check_nu, draw_basis
+from lightkern.kernels._fourier.basis import (
+    FourierBasis,
+    check_kernel,
+    check_nu,
+    draw_basis,
+    frequency_factor,
+)
 from lightkern.kernels._fourier.ladder import LADDER, PAIRED_RUNGS, Rung, narrowing, pair_distances
 from lightkern.kernels._samples.sample import Sample
 from lightkern.kernels._samples.scaling import (
@@ -38,6 +44,7 @@ _BANDWIDTHS = (2.0, 1.0, 1 / 2, 1 / 4, 1 / 8)
 _EXACT_MATERN = {0.5: "matern_1_2", 1.5: "matern_3_2", 2.5: "matern_5_2", math.inf: "gaussian"}
 _WIDEST = 4096
 _BLOCK_ROWS = 128
+_MOST_KEPT_FREQUENCIES = 1 << 14
 # A narrow kernel needs more features to cover its frequencies.
 _FEWEST_NARROW_FEATURES = 128
 
@@ -74,9 +81,16 @@ def check_options(
         nu,
         standardize,
         exact,
-        int(make_generator(random_state).integers(2**63)),
+        _kept_seed(random_state) if type(random_state) is int else _draw_seed(random_state),
         resolve_threads(n_threads),
     )
+
+
+def _draw_seed(random_state: object) -> int:
+    return int(make_generator(random_state).integers(2**63))
+
+
+_kept_seed = lru_cache(maxsize=16)(_draw_seed)
 
 
 def automatic_width(sample: Sample) -> int:
@@ -117,22 +131,19 @@ class FittedKernel:
 
     @cached_property
     def basis(self) -> FourierBasis:
-        return draw_basis(
-            len(self.centre),
-            self.width,
-            gamma=self.gamma,
-            rng=np.random.default_rng([self.options.seed, 1]),
-            kernel=self.options.kernel,
-            nu=self.options.nu,
-            centre=self.centre,
-            scale=self.scale,
+        n_inputs, options = len(self.centre), self.options
+        draw = _kept_unit_basis if n_inputs * self.width <= _MOST_KEPT_FREQUENCIES else _unit_basis
+        unit = draw(n_inputs, self.width, options.kernel, options.nu, options.seed)
+        frequencies = unit.frequencies * frequency_factor(options.kernel, self.gamma)
+        return FourierBasis(
+            frequencies, unit.phases.copy(), self.centre.copy(), self.scale.copy(), self.width
         )
 
     @cached_property
     def shift(self) -> Doubles:
         """A point near the features' mean. Sums taken about it lose no digits when they are centred."""
         features = self.basis.transform(np.ascontiguousarray(self.rows[:RANDOM_ROWS:8]), 1)
-        return np.asarray(features.mean(axis=0))
+        return np.asarray(features.sum(axis=0) / len(features))
 
     def without_rows(self) -> FittedKernel:
         """Return the same features, holding none of the user's rows, to be kept or sent elsewhere."""
@@ -148,6 +159,16 @@ class FittedKernel:
         name = _EXACT_MATERN[self.options.nu] if self.options.kernel == "matern" else self.options.kernel
         kind = getattr(core.statistics.KernelKind, name)
         return core.statistics.ExactKernel(rescaled(rows, self.centre, self.scale), kind, self.gamma)
+
+
+def _unit_basis(n_inputs: int, width: int, kernel: str, nu: float, seed: int) -> FourierBasis:
+    """The basis at the gamma whose `frequency_factor` is 1."""
+    gamma, rng = 1.0 if kernel == "laplacian" else 0.5, np.random.default_rng([seed, 1])
+    return draw_basis(n_inputs, width, gamma=gamma, rng=rng, kernel=kernel, nu=nu)
+
+
+# A draw is much of a small test's time. Both variables, every bandwidth and all tests with one seed share it.
+_kept_unit_basis = lru_cache(maxsize=16)(_unit_basis)
 
 
 def require_sums_memory(
@@ -177,8 +198,7 @@ def fit_kernels(samples: Sequence[Sample], gamma: object, options: KernelOptions
     # "scale" is scikit-learn's rule, which looks at the columns' offsets too.
     as_given = is_word(gamma, "scale") and not options.standardize
     points = rows if as_given else rescaled(rows, centre, scale)
-    rng = np.random.default_rng(options.seed)
-    number = resolve_gamma("median" if starts_at_median else gamma, points, options.kernel, rng)
+    number = resolve_gamma("median" if starts_at_median else gamma, points, options.kernel, options.seed)
     width = options.n_components or automatic_width(samples[0])
     kernel = FittedKernel(options, rows, centre, scale, number, width)
     if is_word(gamma, "multi"):

@@ -46,13 +46,13 @@ class FeatureSums:
         return self.first / self.count
 
     def scatter(self) -> Doubles:
-        return self.second - np.outer(self.first, self.mean)
+        return self.second - self.first[:, None] * self.mean
 
     def scatter_trace(self) -> float:
         return max(float(np.trace(self.second) - self.first @ self.mean), 0.0)
 
     def spectrum(self) -> Spectrum:
-        mean, squares = self.mean, float(np.trace(self.second))
+        mean, squares = self.mean, float(self.second.trace())
         offset = float(mean @ mean)
         if squares - self.count * offset <= 1e3 * self.epsilon * (squares + self.count * self.epsilon):
             return Spectrum.of_constant(self.count)
@@ -103,21 +103,22 @@ class Moments:
         (x, y), sums = self.variables, self.norm_products
         if sums is None:
             return x.scatter_trace() * y.scatter_trace() / x.count
-        x_offset, y_offset = x.mean @ x.mean, y.mean @ y.mean
+        x_mean, y_mean = x.mean, y.mean
+        x_offset, y_offset = x_mean @ x_mean, y_mean @ y_mean
         # Σ‖u − mean‖²‖v − mean‖², expanded.
         return float(
             sums.both
-            - 2 * (sums.along_x @ x.mean + sums.along_y @ y.mean)
-            + 4 * x.mean @ self.cross @ y.mean
-            + y_offset * np.trace(x.second)
-            + x_offset * np.trace(y.second)
+            - 2 * (sums.along_x @ x_mean + sums.along_y @ y_mean)
+            + 4 * (x_mean @ self.cross @ y_mean)
+            + y_offset * x.second.trace()
+            + x_offset * y.second.trace()
             - 3 * x.count * x_offset * y_offset
         )
 
     def centred_cross_square(self) -> float:
         """Return tr(KHLH)."""
         x, y = self.variables
-        return float(np.square(self.cross - np.outer(x.first, y.mean)).sum())
+        return float(np.square(self.cross - x.first[:, None] * y.mean).sum())
 
 
 def stream_moments(

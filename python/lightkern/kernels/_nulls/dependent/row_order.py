@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,10 +37,11 @@ class RowOrder:
         centred = np.array(features, np.float64, order="C")
         total = core.statistics.centre_strata(centred, strata.starts)[:, 0].sum()
         sums, squares = core.statistics.neighbour_products(centred, strata.starts, _N_LAGS)
-        if squares.max() <= 1e-20 * total**2:
+        variance, by_lag = max(squares.tolist()), sums.tolist()
+        if variance <= 1e-20 * total**2:
             return UNORDERED
-        scores = np.append(sums, sums.sum() / np.sqrt(_N_LAGS)) / np.sqrt(squares.max())
-        is_chance = scores.min() > _LOWEST_SCORE and scores.max() < _HIGHEST_SCORE
+        scores = [each / math.sqrt(variance) for each in (*by_lag, sum(by_lag) / math.sqrt(_N_LAGS))]
+        is_chance = min(scores) > _LOWEST_SCORE and max(scores) < _HIGHEST_SCORE
         return UNORDERED if is_chance else cls(sums / total)
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +38,10 @@ class StreamedHSIC(SummedHSIC):
     def __init__(self, samples: Sequence[Sample], kernels: Sequence[FittedKernel]) -> None:
         super().__init__(stream_moments(samples, kernels, kernels[0].options.n_threads))
         self.samples, self.kernels = samples, kernels
-        self.permutation_cost = feature_cost(samples[0].n_rows, *map(expected_width, kernels))
+
+    @cached_property
+    def permutation_cost(self) -> float:  # type: ignore[override]
+        return feature_cost(self.samples[0].n_rows, *map(expected_width, self.kernels))
 
     def permuter(self) -> Permuter:
         all_rows = Strata.single(self.samples[0].n_rows)

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from lightkern._arrays import Doubles
 from lightkern.kernels._samples.strata import Strata
 
 
@@ -22,21 +22,22 @@ class UnbiasedHSIC:
         # Two rows have only one contrast, which is all their own term.
         beyond_two = np.where(sizes > 2, sizes - 2, np.inf)
         self._diagonal_weights = sizes / beyond_two
-        self._trace_weights = np.where(sizes == 2, 1.0, -1 / ((sizes - 1).clip(1) * beyond_two))
+        self._trace_weights = np.where(sizes == 2, 1.0, -1 / (np.maximum(sizes - 1, 1) * beyond_two))
         lost_pairs = np.where(sizes > 2, sizes + 1, sizes - 1)
         self._n_pairs = float((sizes - 1).sum() ** 2 - lost_pairs.sum())  # n(n − 3) for one stratum
 
-    def estimate(self, value: float, trace_products: ArrayLike, diagonal_products: ArrayLike) -> float:
+    def estimate(
+        self, value: float, trace_products: float | Doubles, diagonal_products: float | Doubles
+    ) -> float:
         """Take tr(KL), and for each stratum tr K · tr L and Σ KᵢᵢLᵢᵢ."""
-        own_terms = self._diagonal_weights * np.asarray(diagonal_products)
-        own_terms += self._trace_weights * np.asarray(trace_products)
-        return (value - float(own_terms.sum())) / self._n_pairs if self._n_pairs > 0 else 0.0
+        own_terms = (self._diagonal_weights * diagonal_products + self._trace_weights * trace_products).sum()
+        return (value - float(own_terms)) / self._n_pairs if self._n_pairs > 0 else 0.0
 
-    def norm(self, *variables: tuple[float, ArrayLike, ArrayLike]) -> float:
+    def norm(self, *variables: tuple[float, float | Doubles, float | Doubles]) -> float:
         """Return √(HSIC(x, x) · HSIC(y, y)), from each one's tr K², and its tr K and Σ Kᵢᵢ² by stratum."""
         norm = 1.0
         for square, traces, diagonal_squares in variables:
-            with_itself = self.estimate(square, np.square(traces), diagonal_squares)
+            with_itself = self.estimate(square, traces * traces, diagonal_squares)
             # A variable that varies in one row only, or never repeats a label, leaves mere rounding.
             is_noise = with_itself * self._n_pairs <= 1e-6 * square
             norm *= 0.0 if is_noise else math.sqrt(with_itself)

@@ -32,12 +32,13 @@ class OrderCheck:
     @classmethod
     def of(cls, samples: Sequence[Sample], strata: Strata, width: int) -> OrderCheck:
         n_rows = samples[0].n_rows
-        length = int(np.clip(_MOST_FEATURE_VALUES // (_N_RUNS * width), _SHORTEST_RUN, _LONGEST_RUN))
+        length = min(max(_MOST_FEATURE_VALUES // (_N_RUNS * width), _SHORTEST_RUN), _LONGEST_RUN)
         rows = np.arange(min(n_rows, _N_RUNS * length))
-        rows += rows // length * ((n_rows - len(rows)) // (_N_RUNS - 1))
-        strata = Strata(np.unique(np.searchsorted(rows, strata.starts)))
+        if len(rows) < n_rows:
+            rows += rows // length * ((n_rows - len(rows)) // (_N_RUNS - 1))
+            strata = Strata(np.unique(np.searchsorted(rows, strata.starts)))
         for sample in samples:
-            columns = _columns(sample.take(rows))
+            columns = _columns(sample, rows)
             is_sorted = _find_sorted(columns, strata)
             if is_sorted.any():
                 return cls(rows, strata, _segments_of_like_value(columns[:, is_sorted.argmax()], strata))
@@ -45,7 +46,7 @@ class OrderCheck:
 
     def is_sorted(self, sample: Sample) -> bool:
         has_sorted_column = self.segments is not self.strata
-        return has_sorted_column and bool(_find_sorted(_columns(sample.take(self.rows)), self.strata).all())
+        return has_sorted_column and bool(_find_sorted(_columns(sample, self.rows), self.strata).all())
 
     def order_of(self, sample: Sample, kernel: FittedKernel) -> RowOrder:
         if self.is_sorted(sample):
@@ -88,15 +89,17 @@ def order_matters_to_mmd(samples: Sequence[Sample], kernel: FittedKernel, paired
     )
 
 
-def _columns(sample: Sample) -> NDArray[np.float64]:
-    return np.hstack([sample.numbers, sample.codes], dtype=np.float64)
+def _columns(sample: Sample, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    parts = (sample.numbers[rows], sample.codes[rows]) if sample.levels else (sample.numbers[rows],)
+    return np.concatenate(parts, axis=1, dtype=np.float64)
 
 
 def _find_sorted(columns: NDArray[np.float64], strata: Strata) -> NDArray[np.bool_]:
     """Mark the columns that only rise, or only fall, within the strata."""
     rises, falls = columns[1:] > columns[:-1], columns[1:] < columns[:-1]
-    between_strata = strata.starts[1:-1] - 1
-    rises[between_strata] = falls[between_strata] = False
+    if len(strata) > 1:
+        between_strata = strata.starts[1:-1] - 1
+        rises[between_strata] = falls[between_strata] = False
     return np.asarray(rises.any(axis=0) != falls.any(axis=0))
 
 

@@ -36,9 +36,11 @@ _FEWEST_PAIRS = 4
 
 
 def require_lags_fit(lags: Sequence[int] | None, rows: Arrangement) -> None:
+    if lags is None:
+        return
     starts, times = rows.strata.starts, rows.times
     longest = int((times[starts[1:] - 1] - times[starts[:-1]]).max()) + 1
-    if lags is not None and 2 * max(map(abs, lags)) > longest:
+    if 2 * max(map(abs, lags)) > longest:
         raise ValueError(
             f"lags must lie within half of the longest series, which has {longest:,} steps; "
             f"use lags up to {longest // 2:,}"
