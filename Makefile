@@ -10,6 +10,8 @@ BUILD := build/core
 # Folders are listed too, so that removing a file also rebuilds.
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake cpp python -name __pycache__ -prune -o -print)
 C_PROGRAMS := $(wildcard benchmarks/*.c examples/c/*.c tests/device/*.c)
+# Test files run in several processes. Each gets one BLAS thread, as idle ones would spin on the others' cores.
+SIDE_BY_SIDE := --numprocesses=logical --maxprocesses=4 --dist=loadfile
 
 .PHONY: demo test runtime web test-devices test-arm lint lint-devices bench release-check peers clean
 
@@ -20,7 +22,7 @@ test: $(VENV)/.installed $(VENV)/.test
 	$(BIN)/cmake -S . -B $(BUILD) -DLIGHTKERN_TESTS=ON
 	$(BIN)/cmake --build $(BUILD)
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure --parallel 2
-	$(BIN)/python -m pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest $(SIDE_BY_SIDE)
 
 # The C library, in build/runtime. TARGET names a GNU cross compiler, such as aarch64-linux-gnu, whose library
 # goes to build/runtime-TARGET. A 32-bit ARM is taken to have NEON; ARM_FLAGS= says that it has not.

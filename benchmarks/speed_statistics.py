@@ -1,6 +1,6 @@
 """hsic and hsic_test against scikit-learn's features, hyppo and causal-learn.
 
-python benchmarks/speed_statistics.py [hsic] [test] [scale] [table]
+python benchmarks/speed_statistics.py [hsic] [test] [small] [scale] [table]
 """
 
 import functools
@@ -89,6 +89,22 @@ def test() -> None:
     harness.report(work, "hyppo's Hsic", seconds, *harness.race(hyppo, repeats=2), target=50)
 
 
+def small_test() -> None:
+    """Mostly fixed costs. Tests with one seed share their draw of frequencies, so a new seed is timed too."""
+    n_calls = 200
+    for n_columns in (1, 5):
+        x, y = np.random.default_rng(0).standard_normal((2, 200, n_columns))
+        one_seed, new_seeds = harness.race(
+            lambda x=x, y=y: [lk.hsic_test(x, y) for _ in range(n_calls)],
+            lambda x=x, y=y: [lk.hsic_test(x, y, random_state=seed) for seed in range(n_calls)],
+            repeats=5,
+        )
+        print(
+            f"hsic_test, 200 × {n_columns}: {1e3 * one_seed / n_calls:.2f} ms, "
+            f"or {1e3 * new_seeds / n_calls:.2f} ms with a new seed each time"
+        )
+
+
 def time_and_memory() -> tuple[float, float, float]:
     x, y = dependent_pair(10_000_000)
     lk.hsic_test(x[:1000], y[:1000])
@@ -124,7 +140,7 @@ def table() -> None:
 
 
 if __name__ == "__main__":
-    sections = {"hsic": statistic, "test": test, "scale": scale, "table": table}
+    sections = {"hsic": statistic, "test": test, "small": small_test, "scale": scale, "table": table}
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(__doc__)
     for section in sys.argv[1:] or sections:

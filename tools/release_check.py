@@ -82,7 +82,8 @@ def demo_and_tests(python: str, *packages: str | Path, compiler: str, **variable
         check = f"import lightkern as lk; assert {compiler!r} in lk.build_info()['compiler']"
         run(programs / "python", "-c", check, cwd=folder)
         run(programs / "lightkern", "demo", cwd=folder)
-        run(programs / "python", "-m", "pytest", "--quiet")
+        side_by_side = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile")
+        run(programs / "python", "-m", "pytest", "--quiet", *side_by_side, OPENBLAS_NUM_THREADS="1")
 
 
 def repaired_wheel() -> Path:

@@ -30,7 +30,9 @@ struct Tile {
   bool add;
 };
 
-template <class T, int Rows>
+// Large weights come from the shared cache, so one tile of each panel fetches the next. If all did, their
+// fetches would crowd out the loads.
+template <class T, int Rows, bool FetchesNextPanel>
 void multiply_tile(const Tile<T>& tile) {
   using Packet = typename simd::packet_traits<T>::type;
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth, kLanes = kWidth / 2;
@@ -43,8 +45,9 @@ void multiply_tile(const Tile<T>& tile) {
   const T* left = tile.left;
   const T* panel = tile.panel;
   const Index row_step = tile.row_step, depth_step = tile.depth_step, panel_size = tile.depth * kWidth;
+  LIGHTKERN_UNROLL_HOT_LOOP
   for (const T* end = panel + panel_size; panel != end; panel += kWidth, left += depth_step) {
-    prefetch_to_l2(panel + panel_size);  // the next panel, as large weights come from the shared cache
+    if constexpr (FetchesNextPanel) prefetch_to_l2(panel + panel_size);
     const Packet right_low = simd::pload<Packet>(panel), right_high = simd::pload<Packet>(panel + kLanes);
     LIGHTKERN_UNROLL
     for (int row = 0; row < Rows; ++row) {
@@ -80,6 +83,12 @@ void multiply_tile(const Tile<T>& tile) {
   }
 }
 
+template <class T, bool FetchesNextPanel>
+constexpr std::array kTileKernels{
+    multiply_tile<T, 1, FetchesNextPanel>, multiply_tile<T, 2, FetchesNextPanel>,
+    multiply_tile<T, 3, FetchesNextPanel>, multiply_tile<T, 4, FetchesNextPanel>,
+    multiply_tile<T, 5, FetchesNextPanel>, multiply_tile<T, 6, FetchesNextPanel>};
+
 // One row against two panels. With one, each sum would wait for the one before it.
 template <class T>
 void multiply_row(const T* left, Index depth_step, Index depth, const T* panel, T* out, bool add) {
@@ -107,8 +116,6 @@ void multiply_row(const T* left, Index depth_step, Index depth, const T* panel, 
 template <class T>
 void multiply_block(const T* left, Index row_step, Index depth_step, const PackedMatrix<T>& right,
                     Index first_depth, MatrixView<T> out, bool add) {
-  static constexpr std::array kKernels{multiply_tile<T, 1>, multiply_tile<T, 2>, multiply_tile<T, 3>,
-                                       multiply_tile<T, 4>, multiply_tile<T, 5>, multiply_tile<T, 6>};
   constexpr Index kWidth = PackedMatrix<T>::kPanelWidth;
   const Index depth = std::min(right.block_depth(), right.rows() - first_depth);
 #ifdef LIGHTKERN_AVX512
@@ -137,7 +144,7 @@ void multiply_block(const T* left, Index row_step, Index depth_step, const Packe
       const Index rows = height + (index < n_taller ? 1 : 0);
       tile.left = left + row * row_step;
       tile.out = &out(row, column);
-      kKernels[rows - 1](tile);
+      (index == 0 ? kTileKernels<T, true> : kTileKernels<T, false>)[rows - 1](tile);
       row += rows;
     }
   }

@@ -13,3 +13,10 @@
 #else
 #define LIGHTKERN_KEEP_LOOP
 #endif
+
+#if defined(__GNUC__) && defined(__AVX2__)
+// It gains a few percent. The other builds go to devices, where the size of the code matters more.
+#define LIGHTKERN_UNROLL_HOT_LOOP _Pragma("GCC unroll 4")
+#else
+#define LIGHTKERN_UNROLL_HOT_LOOP
+#endif
