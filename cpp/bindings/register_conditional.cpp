@@ -5,12 +5,18 @@
 #include "kernels/conditional/dependent_rows.hpp"
 #include "kernels/conditional/least_squares.hpp"
 #include "kernels/conditional/levels.hpp"
+#include "kernels/conditional/polynomial_curve.hpp"
 #include "kernels/conditional/regressors.hpp"
 
 namespace lightkern::bindings {
 namespace {
 
 using Part = std::shared_ptr<Regressors>;
+
+// Regressors are made and dropped only by Python, so the array is released under the GIL.
+SharedMatrix shared(const Array<double>& values) {
+  return {matrix_view(values), std::make_shared<py::object>(values)};
+}
 
 py::list levels_of(const Array<double>& table, int n_threads) {
   const auto view = matrix_view(table);
@@ -24,23 +30,29 @@ py::list levels_of(const Array<double>& table, int n_threads) {
   return columns;
 }
 
+Array<double> curve_sums(const Array<double>& index, const Array<double>& target) {
+  Array<double> out({kCurveTerms, kCurveTerms + 1});
+  curve_normal_equations(vector_view(index), vector_view(target), mutable_matrix_view(out));
+  return out;
+}
+
+py::tuple curve_at(const Array<double>& index, const Array<double>& weights) {
+  Array<double> values(index.size()), slopes(index.size());
+  evaluate_curve(vector_view(index), vector_view(weights), mutable_vector_view(values),
+                 mutable_vector_view(slopes));
+  return py::make_tuple(values, slopes);
+}
+
 Part splines(const Array<double>& values, const std::vector<double>& knots) {
   return std::make_shared<SplineRegressors>(vector_view(values), knots);
 }
 
 Part products(const Array<double>& values, std::vector<std::pair<Index, Index>> pairs) {
-  return std::make_shared<ProductRegressors>(matrix_view(values), std::move(pairs));
+  return std::make_shared<ProductRegressors>(shared(values), std::move(pairs));
 }
 
 Part fourier(const Array<double>& values, const FourierBasis& basis) {
-  return std::make_shared<FourierRegressors>(matrix_view(values), basis);
-}
-
-Part stored(std::vector<Part> parts, int n_threads) {
-  const Design design(std::move(parts));
-  Part part;
-  run_released([&] { part = std::make_shared<StoredRegressors>(design, n_threads); });
-  return part;
+  return std::make_shared<FourierRegressors>(shared(values), basis);
 }
 
 GroupStarts groups_from(const Array<std::int64_t>& starts) {
@@ -48,9 +60,7 @@ GroupStarts groups_from(const Array<std::int64_t>& starts) {
   return {view.begin(), view.end()};
 }
 
-Part columns(const Array<double>& values) {
-  return std::make_shared<StoredRegressors>(Matrix<double>(matrix_view(values)));
-}
+Part columns(const Array<double>& values) { return std::make_shared<StoredRegressors>(shared(values)); }
 
 Part filtered(std::vector<Part> parts, const Array<std::int32_t>& depths, const Array<double>& filters) {
   return std::make_shared<FilteredRegressors>(Design(std::move(parts)), vector_view(depths),
@@ -123,10 +133,11 @@ void register_conditional(py::module_& module) {
       .def_property_readonly("width", &Regressors::width)
       .def_property_readonly("is_sparse", [](const Regressors& part) { return part.as_sparse() != nullptr; });
   module.def("levels", &levels_of, py::arg("table").noconvert(), py::arg("n_threads"));
+  module.def("curve_sums", &curve_sums, py::arg("index").noconvert(), py::arg("target").noconvert());
+  module.def("curve_at", &curve_at, py::arg("index").noconvert(), py::arg("weights").noconvert());
   module.def("splines", &splines, py::arg("values").noconvert(), py::arg("knots"));
   module.def("products", &products, py::arg("values").noconvert(), py::arg("pairs"));
   module.def("fourier", &fourier, py::arg("values").noconvert(), py::arg("basis"));
-  module.def("stored", &stored, py::arg("design"), py::arg("n_threads"));
   module.def("columns", &columns, py::arg("values").noconvert());
   module.def("filtered", &filtered, py::arg("design"), py::arg("depths").noconvert(),
              py::arg("filters").noconvert());

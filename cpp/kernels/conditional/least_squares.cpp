@@ -194,19 +194,26 @@ void fitted_values(const Design& design, ConstMatrixView<double> coefficients,
   // A whitener's rows are too long to gather for each row of the design.
   const SplitDesign split(design, n_whitened <= kWidestGathered);
   const Index width = split.dense_width(), n_columns = whole_strips(n_whitened + n_targets);
-  Matrix<double> weights = Matrix<double>::Zero(design.width(), n_columns);
-  weights.leftCols(n_whitened) = whitener;
-  weights.middleCols(n_whitened, n_targets) = coefficients;
-  const Matrix<double> dense_weights = weights(split.dense_columns, Eigen::placeholders::all);
-  // Below the whitener's diagonal there are only zeros.
-  const auto depth_at = [&](Index column) {
-    return std::min(width, design.width() - n_whitened + column + kRegressionColumns);
+  // Some columns of [whitener, coefficients, zeros], down to the row `depth`.
+  const auto weights_at = [&](Index column, Index count, Index depth) {
+    Matrix<double> weights = Matrix<double>::Zero(depth, count);
+    for (Index at = column; at < std::min(column + count, n_whitened + n_targets); ++at) {
+      weights.col(at - column) =
+          (at < n_whitened ? whitener.col(at) : coefficients.col(at - n_whitened)).head(depth);
+    }
+    return weights;
   };
-  const auto columns_at = [&](Index column) { return std::min(kRegressionColumns, n_columns - column); };
-  std::vector<PackedMatrix<double>> panels;
-  for (Index column = 0; column < n_columns; column += kRegressionColumns) {
-    panels.emplace_back().pack(dense_weights.block(0, column, depth_at(column), columns_at(column)));
-  }
+  const Matrix<double> of_splines = weights_at(0, n_columns, split.sparse.empty() ? 0 : design.width());
+  std::vector<PackedMatrix<double>> panels(ceil_div(n_columns, kRegressionColumns));
+  parallel_for(static_cast<Index>(panels.size()), n_threads, [&](Index panel, int /*worker*/) {
+    // Below the whitener's diagonal there are only zeros.
+    const Index column = panel * kRegressionColumns;
+    const Index depth = std::min(design.width(), design.width() - n_whitened + column + kRegressionColumns);
+    const std::vector<Index>& dense = split.dense_columns;
+    const std::vector<Index> rows(dense.begin(), std::lower_bound(dense.begin(), dense.end(), depth));
+    panels[panel].pack(Matrix<double>(weights_at(column, std::min(kRegressionColumns, n_columns - column),
+                                                 depth)(rows, Eigen::placeholders::all)));
+  });
 
   const Chunks chunks(design.n_rows());
   parallel_for(chunks.count, n_threads, [&](Index chunk, int /*worker*/) {
@@ -218,11 +225,12 @@ void fitted_values(const Design& design, ConstMatrixView<double> coefficients,
       split.fill_dense(row, block.topRows(rows));
       for (Index column = 0; column < n_columns; column += kRegressionColumns) {
         check_cancelled();
-        multiply(block.topLeftCorner(rows, depth_at(column)), panels[column / kRegressionColumns],
-                 product.block(0, column, rows, columns_at(column)), Write::assign);
+        const PackedMatrix<double>& panel = panels[column / kRegressionColumns];
+        multiply(block.topLeftCorner(rows, panel.rows()), panel, product.block(0, column, rows, panel.cols()),
+                 Write::assign);
       }
       for (const auto& splines : split.sparse) {
-        add_product(*splines.regressors, row, weights.middleRows(splines.column, splines.width()),
+        add_product(*splines.regressors, row, of_splines.middleRows(splines.column, splines.width()),
                     product.topRows(rows));
       }
       out.block(row, 0, rows, n_targets) = product.block(0, n_whitened, rows, n_targets);

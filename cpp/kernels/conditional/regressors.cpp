@@ -70,17 +70,17 @@ void SplineRegressors::fill(Index first_row, MatrixView<double> out) const {
   }
 }
 
-ProductRegressors::ProductRegressors(Matrix<double> values, std::vector<std::pair<Index, Index>> pairs)
-    : values_(std::move(values)), pairs_(std::move(pairs)) {
+ProductRegressors::ProductRegressors(SharedMatrix inputs, std::vector<std::pair<Index, Index>> pairs)
+    : inputs_(std::move(inputs)), pairs_(std::move(pairs)) {
   for (const auto& [left, right] : pairs_) {
-    require(std::min(left, right) >= 0 && std::max(left, right) < values_.cols(),
+    require(std::min(left, right) >= 0 && std::max(left, right) < inputs_.values.cols(),
             "a pair names a column that does not exist");
   }
 }
 
 void ProductRegressors::fill(Index first_row, MatrixView<double> out) const {
   for (Index row = 0; row < out.rows(); ++row) {
-    const auto values = values_.row(first_row + row);
+    const auto values = inputs_.values.row(first_row + row);
     Index column = 0;
     for (const auto& [left, right] : pairs_) {
       out(row, column++) = values[left] * values[right];
@@ -88,13 +88,13 @@ void ProductRegressors::fill(Index first_row, MatrixView<double> out) const {
   }
 }
 
-FourierRegressors::FourierRegressors(Matrix<double> values, const FourierBasis& basis)
-    : values_(std::move(values)), map_(basis) {
-  require(values_.cols() == map_.n_inputs(), "the basis is for another number of columns");
+FourierRegressors::FourierRegressors(SharedMatrix inputs, const FourierBasis& basis)
+    : inputs_(std::move(inputs)), map_(basis) {
+  require(inputs_.values.cols() == map_.n_inputs(), "the basis is for another number of columns");
 }
 
 void FourierRegressors::fill(Index first_row, MatrixView<double> out) const {
-  map_.map_block(values_.middleRows(first_row, out.rows()), out);
+  map_.map_block(inputs_.values.middleRows(first_row, out.rows()), out);
 }
 
 Design::Design(std::vector<std::shared_ptr<Regressors>> parts) : parts_(std::move(parts)) {
@@ -123,14 +123,9 @@ void evaluate(const Design& design, MatrixView<double> out, int n_threads) {
   });
 }
 
-StoredRegressors::StoredRegressors(const Design& design, int n_threads)
-    : values_(design.n_rows(), design.width()) {
-  evaluate(design, values_, n_threads);
-}
-
 void StoredRegressors::fill(Index first_row, MatrixView<double> out) const {
   for (Index row = 0; row < out.rows(); ++row) {
-    std::copy_n(values_.row(first_row + row).data(), out.cols(), out.row(row).data());
+    std::copy_n(inputs_.values.row(first_row + row).data(), out.cols(), out.row(row).data());
   }
 }
 

@@ -13,6 +13,21 @@ namespace lightkern {
 
 class SplineRegressors;
 
+// Values that nobody changes, and whatever keeps their memory alive. A copy would cost more than a pass does.
+struct SharedMatrix {
+  SharedMatrix(const Eigen::Map<const Matrix<double>>& view, std::shared_ptr<const void> its_owner)
+      : values(view), owner(std::move(its_owner)) {}
+  explicit SharedMatrix(const std::shared_ptr<const Matrix<double>>& matrix)
+      : SharedMatrix({matrix->data(), matrix->rows(), matrix->cols()}, matrix) {}
+
+  Eigen::Map<const Matrix<double>> values;
+  std::shared_ptr<const void> owner;
+};
+
+inline SharedMatrix share(Matrix<double> values) {
+  return SharedMatrix(std::make_shared<const Matrix<double>>(std::move(values)));
+}
+
 // Some columns of a design matrix. They are read a block of rows at a time, so they need not be stored.
 class Regressors {
  public:
@@ -56,26 +71,26 @@ class SplineRegressors final : public Regressors {
 // Products of chosen pairs of columns. A column of ones gives the intercept and linear terms.
 class ProductRegressors final : public Regressors {
  public:
-  ProductRegressors(Matrix<double> values, std::vector<std::pair<Index, Index>> pairs);
-  Index n_rows() const override { return values_.rows(); }
+  ProductRegressors(SharedMatrix inputs, std::vector<std::pair<Index, Index>> pairs);
+  Index n_rows() const override { return inputs_.values.rows(); }
   Index width() const override { return static_cast<Index>(pairs_.size()); }
   void fill(Index first_row, MatrixView<double> out) const override;
 
  private:
-  Matrix<double> values_;
+  SharedMatrix inputs_;
   std::vector<std::pair<Index, Index>> pairs_;
 };
 
 // Random Fourier features of all the columns.
 class FourierRegressors final : public Regressors {
  public:
-  FourierRegressors(Matrix<double> values, const FourierBasis& basis);
-  Index n_rows() const override { return values_.rows(); }
+  FourierRegressors(SharedMatrix inputs, const FourierBasis& basis);
+  Index n_rows() const override { return inputs_.values.rows(); }
   Index width() const override { return map_.n_components(); }
   void fill(Index first_row, MatrixView<double> out) const override;
 
  private:
-  Matrix<double> values_;
+  SharedMatrix inputs_;
   FeatureMap<double> map_;
 };
 
@@ -96,17 +111,16 @@ class Design {
 // Writes all the rows of a design.
 void evaluate(const Design& design, MatrixView<double> out, int n_threads);
 
-// A design computed once, for when it is small and will be read several times.
+// Columns as they are, such as those of a small design that will be read several times.
 class StoredRegressors final : public Regressors {
  public:
-  StoredRegressors(const Design& design, int n_threads);
-  explicit StoredRegressors(Matrix<double> values) : values_(std::move(values)) {}
-  Index n_rows() const override { return values_.rows(); }
-  Index width() const override { return values_.cols(); }
+  explicit StoredRegressors(SharedMatrix inputs) : inputs_(std::move(inputs)) {}
+  Index n_rows() const override { return inputs_.values.rows(); }
+  Index width() const override { return inputs_.values.cols(); }
   void fill(Index first_row, MatrixView<double> out) const override;
 
  private:
-  Matrix<double> values_;
+  SharedMatrix inputs_;
 };
 
 }  // namespace lightkern

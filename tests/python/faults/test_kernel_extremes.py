@@ -5,7 +5,7 @@ import pytest
 
 import lightkern as lk
 from lightkern.integrations.pgmpy import IndependenceTest
-from lightkern.kernels._conditional import least_squares
+from lightkern.kernels._conditional import cholesky
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -43,7 +43,7 @@ def test_a_conditional_test_with_nothing_to_test_has_no_gamma():
 
 def test_a_factorisation_in_blocks_gives_the_same_test(monkeypatch):
     whole = lk.conditional_independence_test(X, Y, Z)
-    monkeypatch.setattr(least_squares, "_WIDEST_BLOCK", 7)
+    monkeypatch.setattr(cholesky, "_WIDEST_BLOCK", 7)
     assert tuple(lk.conditional_independence_test(X, Y, Z)) == pytest.approx(tuple(whole), rel=1e-4)
 
 

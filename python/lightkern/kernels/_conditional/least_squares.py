@@ -6,16 +6,16 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import lapack
 
 from lightkern._arrays import Doubles
 from lightkern._native import core
 from lightkern._resources import interruptibly, require_memory
+from lightkern.kernels._conditional.cholesky import Cholesky
 
 # C++ keeps a partial sum for each of up to 32 chunks of rows; the factors take a few more.
 _SQUARE_COPIES = 36
 _ROWS_PER_AVERAGED_LEVERAGE, _FEWEST_AVERAGED_ROWS = 20, 2000
-_WIDEST_BLOCK = 1500
+_JOINED_ROWS = 2048
 # Regressors are of about unit size. This is what rounding leaves of one that was projected out.
 _ROUNDING_SQUARE = 1e-24
 # Reading back pays while the design stays in the last-level cache.
@@ -29,7 +29,13 @@ def require_width(width: int, what: str, remedy: str) -> None:
 
 def side_by_side(*columns: Doubles) -> Doubles:
     """Join vectors and matrices into the row-major array that C++ reads."""
-    return np.ascontiguousarray(np.column_stack(columns))
+    parts = [each[:, None] if each.ndim == 1 else each for each in columns]
+    joined = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)))
+    # Each part is written across all rows, so they go in blocks that stay in the cache.
+    for first in range(0, len(joined), _JOINED_ROWS):
+        rows = slice(first, first + _JOINED_ROWS)
+        np.concatenate([part[rows] for part in parts], axis=1, out=joined[rows])
+    return joined
 
 
 def linear_regressors(values: Doubles) -> core.conditional.Regressors:
@@ -47,7 +53,7 @@ def stored_if_small(
     kept: list[core.conditional.Regressors] = []
     for is_sparse, run in itertools.groupby(regressors, lambda part: part.is_sparse):
         parts = list(run)
-        kept += parts if is_sparse else [core.conditional.stored(parts, n_threads)]
+        kept += parts if is_sparse else [core.conditional.columns(core.conditional.values(parts, n_threads))]
     return kept
 
 
@@ -57,10 +63,14 @@ class LeastSquares:
     def __init__(self, n_rows: int, ridge: float, n_threads: int) -> None:
         self.design: list[core.conditional.Regressors] = []
         self.leverage: Doubles = np.zeros(n_rows)
-        self.whitener: Doubles = np.zeros((0, 0))  # the triangular U with UUᵀ = (ΦᵀΦ + ridge)⁻¹
         self._ridge = ridge
         self._n_threads = n_threads
-        self._gram: Doubles = np.zeros((0, 0))
+        self._gram = Cholesky.empty()  # of the regressors that have been fitted
+
+    @property
+    def whitener(self) -> Doubles:
+        """The triangular U with UUᵀ = (ΦᵀΦ + ridge)⁻¹."""
+        return self._gram.inverse
 
     @property
     def width(self) -> int:
@@ -72,35 +82,24 @@ class LeastSquares:
 
     def solve(self, targets: Doubles) -> Doubles:
         """Return the coefficients."""
-        first = len(self._gram)
+        known = self._gram
+        first = len(known)
         sums = core.conditional.normal_equations(self.design, targets, first, self._n_threads)
-        width = len(sums)
-        gram = np.zeros((width, width))
-        gram[:first, :first] = self._gram
-        gram[:, first:] = sums[:, : width - first]
-        # The ridge is relative to each regressor's size. One that is zero in every row gets no weight.
-        added = np.arange(first, width)
-        squares = gram[added, added]
-        gram[added, added] = np.where(
-            squares > _ROUNDING_SQUARE * len(targets), squares * (1 + self._ridge), 1.0
-        )
-        self._gram = gram
-        self.whitener = interruptibly(lambda: self._whitener(gram), width**3)
-        return self.whitener @ (self.whitener.T @ sums[:, width - first :])
-
-    def _whitener(self, gram: Doubles) -> Doubles:
-        """Read the upper triangle. SciPy's LAPACK holds the GIL, so it gets only blocks that it ends soon."""
-        if len(gram) > _WIDEST_BLOCK:
-            half = len(gram) // 2
-            top = self._whitener(gram[:half, :half])
-            link = top.T @ gram[:half, half:]
-            bottom = self._whitener(gram[half:, half:] - link.T @ link)
-            return np.block([[top, -top @ (link @ bottom)], [np.zeros_like(link.T), bottom]])
-        factor, failed = lapack.dpotrf(gram.T, lower=True)
-        if failed:
-            raise ValueError(f"the regression on z is singular with ridge={self._ridge:g}; raise ridge")
-        whitener: Doubles = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
-        return whitener
+        width, n_added = len(sums), len(sums) - first
+        if n_added:
+            # The ridge is relative to each regressor's size. One that is zero in every row gets no weight.
+            diagonal = first + np.arange(n_added), np.arange(n_added)
+            squares = sums[diagonal]
+            sums[diagonal] = np.where(
+                squares > _ROUNDING_SQUARE * len(targets), squares * (1 + self._ridge), 1.0
+            )
+            try:
+                self._gram = interruptibly(lambda: known.widened(sums[:, :n_added]), width**3)
+            except np.linalg.LinAlgError:
+                raise ValueError(
+                    f"the regression on z is singular with ridge={self._ridge:g}; raise ridge"
+                ) from None
+        return self.whitener @ (self.whitener.T @ sums[:, n_added:])
 
     def fit(self, targets: Doubles) -> Doubles:
         """Update the leverages, and return the fitted values of `targets`."""

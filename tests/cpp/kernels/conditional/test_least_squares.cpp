@@ -28,8 +28,9 @@ Design mixed_design(Index n_rows) {
                            Vector<double>::Ones(3), 22};
   const std::vector<std::pair<Index, Index>> pairs{{0, 1}, {2, 2}, {1, 2}};
   return Design({std::make_shared<SplineRegressors>(values.col(0), std::vector<double>{-1, -0.2, 0.5, 1}),
-                 sparse_splines(values.col(1), 13), std::make_shared<ProductRegressors>(values, pairs),
-                 std::make_shared<FourierRegressors>(values, basis), sparse_splines(values.col(2), 11)});
+                 sparse_splines(values.col(1), 13), std::make_shared<ProductRegressors>(share(values), pairs),
+                 std::make_shared<FourierRegressors>(share(values), basis),
+                 sparse_splines(values.col(2), 11)});
 }
 
 TEST_CASE("splines on one interval are the Bernstein polynomials") {
@@ -47,7 +48,9 @@ TEST_CASE("splines on one interval are the Bernstein polynomials") {
 TEST_CASE("a stored design reads back as it was computed") {
   for (const Index n_rows : {1, 120, 301}) {
     const Design design = mixed_design(n_rows);
-    const Design stored({std::make_shared<StoredRegressors>(design, 2)});
+    Matrix<double> values(n_rows, design.width());
+    evaluate(design, values, 2);
+    const Design stored({std::make_shared<StoredRegressors>(share(values))});
     Matrix<double> tail(n_rows - n_rows / 2, design.width());
     stored.fill(n_rows / 2, tail);
     CHECK((whole(stored) - whole(design)).norm() < 1e-12);
@@ -105,7 +108,7 @@ TEST_CASE("a design may be nothing but sparse splines") {
 TEST_CASE("designs refuse shapes that do not fit") {
   const Vector<double> values = Vector<double>::Zero(4);
   CHECK_THROWS_AS(SplineRegressors(values, {1.0, 1.0}), std::invalid_argument);
-  CHECK_THROWS_AS(ProductRegressors(Matrix<double>::Zero(4, 2), {{0, 2}}), std::invalid_argument);
+  CHECK_THROWS_AS(ProductRegressors(share(Matrix<double>::Zero(4, 2)), {{0, 2}}), std::invalid_argument);
   Matrix<double> out(55, 56);
   CHECK_THROWS_AS(normal_equations(mixed_design(5), Matrix<double>::Zero(4, 1), out, 1),
                   std::invalid_argument);

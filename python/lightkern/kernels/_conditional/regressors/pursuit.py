@@ -6,13 +6,15 @@ steps turn that trace into the diagonal itself.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from lightkern._arrays import Doubles
+from lightkern._native import core
 
-_DEGREE = 7
+_DEGREE = 7  # that of the compiled curve
 _REACH = 3.0  # standard deviations, beyond which the curve is flat
 _MOST_STEPS = 5
 # Any direction explains about one noise variance for each parameter.
@@ -22,6 +24,7 @@ _SIGNIFICANT_GAIN = 4.0
 def pursue_index(coordinates: Doubles, target: Doubles, starts: Sequence[Doubles]) -> Doubles:
     """Fit target ≈ g(aᵀz). Return a, scaled by g's typical slope over the noise; zeros if g is flat."""
     n_rows, n_columns = coordinates.shape
+    target = np.ascontiguousarray(target)
     curve = min((_Curve(coordinates, target, start) for start in starts), key=lambda curve: curve.error)
     for _ in range(_MOST_STEPS):
         step = _regress(coordinates * curve.slope[:, None], curve.residual)
@@ -40,18 +43,22 @@ class _Curve:
     """The best polynomial along one direction."""
 
     def __init__(self, coordinates: Doubles, target: Doubles, direction: Doubles) -> None:
-        self.direction: Doubles = direction / (float((coordinates @ direction).std()) + 1e-12)
-        index = np.clip(coordinates @ self.direction / _REACH, -1, 1)
-        powers = np.asarray(np.polynomial.polynomial.polyvander(index, _DEGREE), np.float64)
-        weights = _regress(powers, target)
-        self.residual = target - powers @ weights
+        projection = coordinates @ direction
+        centred = projection - projection.sum() / len(projection)
+        deviation = math.sqrt(centred @ centred / len(centred)) + 1e-12
+        self.direction: Doubles = direction / deviation
+        index = projection * (1 / (deviation * _REACH))
+        sums = core.conditional.curve_sums(index, target)
+        fitted, slope = core.conditional.curve_at(index, _solve(sums[:, :-1], sums[:, -1]))
+        self.residual = target - fitted
         self.error = float(self.residual @ self.residual) / len(target)
-        derivative = weights[1:] * np.arange(1, _DEGREE + 1)
-        within_reach = np.abs(index) < 1
-        self.slope = powers[:, :-1] @ derivative * within_reach / _REACH
+        self.slope = slope * (1 / _REACH)
 
 
 def _regress(design: Doubles, target: Doubles) -> Doubles:
-    gram = design.T @ design
-    ridge = 1e-9 * np.trace(gram) + 1e-12
-    return np.linalg.solve(gram + ridge * np.eye(len(gram)), design.T @ target)
+    return _solve(design.T @ design, design.T @ target)
+
+
+def _solve(gram: Doubles, moments: Doubles) -> Doubles:
+    ridge = 1e-9 * gram.trace() + 1e-12
+    return np.linalg.solve(gram + ridge * np.eye(len(gram)), moments)

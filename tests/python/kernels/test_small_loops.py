@@ -1,4 +1,4 @@
-"""The small compiled loops under the tests, against NumPy."""
+"""The small loops and factorisations under the statistics, against NumPy."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import lightkern as lk
 from lightkern._native import core
+from lightkern.kernels._conditional import cholesky
 
 KINDS = {
     "measured": lambda rng, n: rng.normal(size=n),
@@ -57,3 +58,28 @@ def test_a_shared_draw_of_frequencies_is_not_changed_by_its_users():
     first = lk.hsic(x, y, gamma=0.3)
     assert lk.hsic(x, y, gamma=3.0) != first != lk.hsic(x, y, gamma=0.3, random_state=1)
     assert lk.hsic(x, y, gamma=0.3) == first
+
+
+@pytest.mark.parametrize("n_rows", [1, 9, 500])
+def test_a_curves_sums_and_slopes_are_numpys(n_rows):
+    index, target = np.random.default_rng(n_rows).normal(size=(2, n_rows))
+    powers = np.vander(index.clip(-1, 1), 8, increasing=True)
+    assert core.conditional.curve_sums(index, target) == pytest.approx(powers.T @ np.c_[powers, target])
+    curve = np.polynomial.Polynomial(np.arange(8.0) - 3)
+    values, slopes = core.conditional.curve_at(index, curve.coef)
+    assert values == pytest.approx(curve(index.clip(-1, 1)))
+    assert slopes == pytest.approx(curve.deriv()(index) * (abs(index) < 1))
+
+
+def test_a_widened_factorisation_is_the_whole_ones_where_only_the_ridge_keeps_it_regular(monkeypatch):
+    x = np.random.default_rng(0).uniform(-1, 1, 2000)
+    design = np.cos(np.outer(x, np.linspace(0, 6, 150)) + np.arange(150))  # of rank about 15
+    gram = design.T @ design
+    gram[np.diag_indices(150)] *= 1 + 1e-10
+    whole = cholesky.Cholesky.of(np.triu(gram))
+    widened = cholesky.Cholesky.of(gram[:120, :120]).widened(np.triu(gram)[:, 120:])
+    monkeypatch.setattr(cholesky, "_WIDEST_BLOCK", 40)
+    for found in (widened, cholesky.Cholesky.of(np.triu(gram))):
+        assert abs(found.factor.T @ found.factor - gram).max() < 1e-14 * gram.max()
+        leverages = [np.square(design @ each.inverse).sum(axis=1) for each in (found, whole)]
+        assert leverages[0] == pytest.approx(leverages[1], rel=1e-4)
