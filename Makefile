@@ -15,7 +15,7 @@ SIDE_BY_SIDE := --numprocesses=logical --maxprocesses=4 --dist=loadfile
 
 .PHONY: demo test runtime web test-devices test-arm lint lint-devices bench release-check peers clean
 
-demo: $(VENV)/.installed
+demo: $(VENV)/.runnable
 	$(BIN)/lightkern demo
 
 test: $(VENV)/.installed $(VENV)/.test
@@ -116,7 +116,17 @@ $(VENV)/.build $(VENV)/.test $(VENV)/.lint $(VENV)/.release $(VENV)/.peers $(VEN
 	$(PIP) install --group $*
 	touch $@
 
+INSTALL = @echo "Building lightkern. The first build takes a few minutes."; \
+  $(PIP) install --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.LIGHTKERN_TESTS=OFF '.[plot,tables]'
+
 $(VENV)/.installed: $(SOURCES) $(VENV)/.build
-	@echo "Building lightkern. The first build takes a few minutes."
-	$(PIP) install --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.LIGHTKERN_TESTS=OFF '.[plot,tables]'
+	$(INSTALL) -Ccmake.define.LIGHTKERN_BEST_ISA_ONLY=OFF
+	touch $@ $(VENV)/.runnable
+
+# A CPU with AVX2 never loads the other module, which is half of the build. Only the tests need that one too.
+HAS_AVX2 = $(shell grep -sw avx2 /proc/cpuinfo | grep -qw fma && echo ON || echo OFF)
+
+$(VENV)/.runnable: $(SOURCES) $(VENV)/.build
+	rm -f $(VENV)/.installed
+	$(INSTALL) -Ccmake.define.LIGHTKERN_BEST_ISA_ONLY=$(HAS_AVX2)
 	touch $@

@@ -47,19 +47,19 @@ def test_a_grown_regression_equals_one_projection(n_values):
 
 def test_strata_share_one_bound_on_stored_regressors(monkeypatch):
     monkeypatch.setattr("lightkern.kernels._conditional.least_squares._MOST_STORED_VALUES", 20_000)
-    store, widths = core.conditional.stored, []
+    store, widths = core.conditional.columns, []
 
-    def counting(parts, n_threads):
-        widths.append(sum(part.width for part in parts))
-        return store(parts, n_threads)
+    def counting(values):
+        widths.append(values.shape[1])
+        return store(values)
 
-    monkeypatch.setattr(core.conditional, "stored", counting)
+    monkeypatch.setattr(core.conditional, "columns", counting)
     x, y, z = np.random.default_rng(0).normal(size=(3, 2000))
     run(x[:200], y[:200], z[:200])
     assert widths
     widths.clear()
     run(x, y, z, strata=np.arange(2000) % 10)
-    assert 200 * sum(widths) <= 20_000
+    assert not widths
 
 
 def test_the_statistic_is_the_exact_kernels_within_the_levels_of_a_binary_z():
