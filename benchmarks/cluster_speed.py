@@ -25,6 +25,8 @@ from small_ruslit import ARGUMENTS, epochs_of, new_model, texts
 HUB = f"lightkern-{os.getpid()}"
 NETWORK = "10.213.0"  # the hub is host 1, and the workers follow
 SCHEDULER = f"tcp://{NETWORK}.1:8786"
+# Dask's profiler takes a twentieth of a worker's time where no core is spare.
+WITHOUT_PROFILER = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
 WAIT_FOR_WORKERS = (
     "import distributed, sys; distributed.Client(sys.argv[1]).wait_for_workers(int(sys.argv[2]), 120)"
 )
@@ -49,7 +51,10 @@ def cluster(n_workers: int) -> Iterator[None]:
 
         def start(name: str, *command: str) -> None:
             arguments = python_in(name, "-m", "dask", *command, "--no-dashboard")
-            process = stack.enter_context(subprocess.Popen(arguments, stderr=subprocess.DEVNULL))
+            environment = os.environ | WITHOUT_PROFILER
+            process = stack.enter_context(
+                subprocess.Popen(arguments, env=environment, stderr=subprocess.DEVNULL)
+            )
             stack.callback(process.kill)
 
         add_host(HUB)
