@@ -120,8 +120,8 @@ def main() -> None:
             "replicas": n_replicas,
             "steps_of_replica": recipe.steps_per_epoch // n_replicas,
             "projected_tokens_a_second": round(N_TOKENS / (training + merging)),
-            "projected_hours": round((training + merging) / 3600, 2),
-            "share_merging": round(merging / (training + merging), 2),
+            "projected_hours": round(float(training + merging) / 3600, 2),
+            "share_merging": round(float(merging / (training + merging)), 2),
         }
         print(row)
         save("cost_model", row)
