@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -39,8 +40,7 @@ class Column:
     ) -> None:
         """Row i has the value `levels[codes[i]]`. `untied_scores` gives the scores if all rows differ."""
         n_rows = len(codes)
-        # A power of two changes no digit, and keeps differences from overflowing or vanishing.
-        levels = np.ldexp(levels, 1000 - math.frexp(max(-levels[0], levels[-1]))[1])
+        levels = _near_the_largest_double(levels)
         ends, shares = counts.cumsum(), counts / n_rows
         self.n_levels = len(levels)
         self.is_discrete = self.n_levels <= _MOST_DISCRETE_LEVELS
@@ -116,6 +116,13 @@ def _splines(values: Doubles, knots: Doubles) -> core.conditional.Regressors:
     # Rounding merges knots that differ only by noise, as the fitted values of one category do.
     distinct = sorted(set(knots.round(9).tolist()))
     return core.conditional.splines(values, distinct if len(distinct) > 1 else [distinct[0], distinct[0] + 1])
+
+
+def _near_the_largest_double(levels: Doubles) -> Doubles:
+    """A power of two changes no digit, and keeps differences from overflowing or vanishing."""
+    power = 1000 - math.frexp(max(-levels[0], levels[-1]))[1]
+    # A product is several times as quick, where the factor itself is a double.
+    return levels * math.ldexp(1, power) if power < sys.float_info.max_exp else np.ldexp(levels, power)
 
 
 def _in_quartile_units(levels: Doubles, shares: Doubles, quartiles: Doubles, is_discrete: bool) -> Doubles:
