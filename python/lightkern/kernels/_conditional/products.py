@@ -19,6 +19,7 @@ from lightkern._resources import eigvalsh_of_upper
 from lightkern.kernels._conditional.fitting.residuals import Prepared
 from lightkern.kernels._conditional.least_squares import side_by_side
 from lightkern.kernels._conditional.options import ConditionalOptions
+from lightkern.kernels._conditional.rare_events import least_null_mean
 from lightkern.kernels._conditional.rows.row_maps import WithinGroups
 from lightkern.kernels._nulls.chi_square import ChiSquareNull
 from lightkern.kernels._nulls.dependent.long_run import long_run_null, long_run_variance, time_blocks
@@ -67,12 +68,14 @@ class ProductSum(ABC):
     def __init__(self, pairing: Pairing, rows: Arrangement, options: ConditionalOptions) -> None:
         self._pairing, self._pairs, self._options = pairing, pairing.pairs, options
         self._scatter: Doubles = np.zeros((sum(map(sum, pairing.widths)),) * 2)
+        self._blocks: list[tuple[Prepared, Doubles]] = []
         self._start(rows)
 
     def add(self, prepared: Prepared, residuals: Doubles) -> None:
         """Take in one block's residuals."""
         self._scatter += core.statistics.cross_product(residuals, residuals, self._options.n_threads)
         self._add_to_null(prepared, residuals)
+        self._blocks.append((prepared, residuals))
 
     @property
     def value(self) -> float:
@@ -84,9 +87,17 @@ class ProductSum(ABC):
         spans = self._pairing.spans
         return sum(math.sqrt(self._square(left, left) * self._square(right, right)) for left, right in spans)
 
-    @abstractmethod
     def null(self) -> Null | None:
         """Return the value's distribution, or None if it cannot vary."""
+        null = self._null_of_products()
+        least_mean = least_null_mean(self._blocks, self._pairing.spans)
+        return (
+            null.scaled(least_mean / null.mean) if null is not None and 0 < null.mean < least_mean else null
+        )
+
+    @abstractmethod
+    def _null_of_products(self) -> Null | None:
+        """Return the distribution as the products themselves show it."""
 
     @abstractmethod
     def _start(self, rows: Arrangement) -> None:
@@ -124,7 +135,7 @@ class IndependentRows(ProductSum):
             terms, n_terms = self._scaled_products(residuals, scale), len(residuals)
         self._covariance += core.conditional.normal_equations(terms, np.empty((n_terms, 0)), 0, n_threads)
 
-    def null(self) -> Null | None:
+    def _null_of_products(self) -> Null | None:
         weights = eigvalsh_of_upper(self._covariance)
         return ChiSquareNull(weights[weights > _NEGLIGIBLE_WEIGHT * weights[-1]]) if weights[-1] > 0 else None
 
@@ -146,7 +157,7 @@ class SerialRows(ProductSum):
         self._sums[periods] += core.conditional.group_sums(products, starts, self._options.n_threads)
         self._counts[periods] += counts
 
-    def null(self) -> Null | None:
+    def _null_of_products(self) -> Null | None:
         mean = self._sums.sum(axis=0) / self._counts.sum()
         variance = long_run_variance(self._sums - np.outer(self._counts, mean))
         return None if variance is None else long_run_null([variance])
@@ -174,7 +185,7 @@ class ClusteredRows(ProductSum):
         numbers = np.searchsorted(self._labels, rows.clusters[rows.cells.starts[:-1]])
         core.statistics.add_group_sums(sums, numbers % len(self._sums), self._sums)
 
-    def null(self) -> Null | None:
+    def _null_of_products(self) -> Null | None:
         flips = SignFlips(self._sums, self._options.n_threads)
         return None if flips.is_degenerate else flips.asymptotics().null()
 

@@ -162,3 +162,30 @@ def test_power_on_dependent_rows_is_near_that_of_the_right_parametric_test():
     rates = {name: (design_pvalues(name, STRENGTHS[name], 10) < 0.05).mean() for name in DEPENDENT_ROWS}
     assert min(rates.values()) >= 0.5, rates
     assert np.mean(list(rates.values())) >= 0.75, rates
+
+
+def rare_events(rng, z_kind, link=0.0):
+    """Most samples have no row with both events."""
+    z = rng.normal(size=1500)
+    z, rate = {
+        "coin": (z > 0, 0.01),
+        "normal": (z, 0.01),
+        "subgroup": (z > 1.6, 0.08 * (z > 1.6)),  # both events gather in a few rows
+    }[z_kind]
+    x, y = rng.random((2, 1500)) < rate
+    return x, y | (x & (rng.random(1500) < link)), z
+
+
+@pytest.mark.parametrize("z_kind", ["coin", "normal", "subgroup"])
+def test_rare_events_that_never_meet_are_no_sign_of_dependence(z_kind):
+    assert (pvalues(lambda rng: rare_events(rng, z_kind)) < 0.05).mean() <= 0.1
+    assert (pvalues(lambda rng: rare_events(rng, z_kind, link=0.9), trials=10) < 0.05).mean() >= 0.6
+
+
+@pytest.mark.parametrize(
+    "design",
+    [{"serial": True}, {"clusters": np.arange(1500) // 15}, {"strata": np.arange(1500) // 15}],
+    ids=min,
+)
+def test_rare_events_hold_the_level_in_each_design(design):
+    assert (pvalues(lambda rng: rare_events(rng, "coin"), trials=20, **design) < 0.05).mean() <= 0.15
