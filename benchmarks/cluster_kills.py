@@ -25,11 +25,11 @@ from harness import data_path, save
 from lightkern.lightrnn._training.run_state import best_valid_perplexity
 
 MODEL = ["--hidden-size=48", "--embedding-size=24", "--dedicated-words=128", "--epochs=5", "--n-threads=1"]
+# Between kills, as a share of a run. A dead client loses all since its last checkpoint, so it gets longer.
+LONGEST_WAIT = {"worker": 0.2, "client": 0.35}
 
 
-def new_command(client: distributed.Client, output: Path) -> list[str]:
-    """The command of a run from scratch. Run again, it resumes."""
-    Path(f"{output}.checkpoint").unlink(missing_ok=True)
+def resuming_command(client: distributed.Client, output: Path) -> list[str]:
     texts = [data_path("ptb/ptb.train.txt"), "--valid", data_path("ptb/ptb.valid.txt")]
     options = ["--output", output, "--resume", "--scheduler", client.scheduler.address]
     return list(map(str, [sys.executable, "-m", "lightkern", "train", *texts, *MODEL, *options]))
@@ -43,7 +43,7 @@ def run_with_kills(client: distributed.Client, command: list[str], victim: str, 
             process.wait(waits[-1])
             break
         if victim == "worker":
-            client.wait_for_workers(1)
+            client.wait_for_workers(1, timeout=120)
             worker = random.choice(list(client.nthreads()))
             os.kill(client.run(os.getpid, workers=[worker])[worker], signal.SIGKILL)
         else:
@@ -57,40 +57,37 @@ def run_with_kills(client: distributed.Client, command: list[str], victim: str, 
     return n_kills
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=10, help="of each kind")
-    n_kills = parser.parse_args().kills
-    random.seed(0)
+def run(victim: str, waits: list[float]) -> float:
+    """One whole training, and its seconds."""
+    # Dask may not replace a worker that dies young, so each run has a new cluster.
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     with (
         distributed.Client(n_workers=2, threads_per_worker=1, **options) as client,
         tempfile.TemporaryDirectory() as folder,
     ):
-        output = Path(folder, "model")
+        output, began = Path(folder, "model"), time.monotonic()
+        kills = run_with_kills(client, resuming_command(client, output), victim, waits)
+        seconds = time.monotonic() - began
+        perplexity = best_valid_perplexity(lk.LightRNN.load(output).history_)
+    row = {"killed": victim, "kills": kills, "valid_perplexity": perplexity, "seconds": round(seconds)}
+    print(row, flush=True)
+    save("cluster_kills", row)
+    return seconds
 
-        def run(victim: str, waits: list[float]) -> float:
-            client.wait_for_workers(2)
-            began = time.monotonic()
-            kills = run_with_kills(client, new_command(client, output), victim, waits)
-            seconds = time.monotonic() - began
-            perplexity = best_valid_perplexity(lk.LightRNN.load(output).history_)
-            row = {
-                "killed": victim,
-                "kills": kills,
-                "valid_perplexity": perplexity,
-                "seconds": round(seconds),
-            }
-            print(row, flush=True)
-            save("cluster_kills", row)
-            return seconds
 
-        unbroken_seconds = run("nothing", [])
-        # A dead client loses the time since its last checkpoint, so its kills can be further apart.
-        for victim, longest_wait in (("worker", 0.2), ("client", 0.35)):
-            waits = [random.uniform(0.02, longest_wait) * unbroken_seconds for _ in range(n_kills)]
-            while waits:
-                run(victim, waits)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=10, help="of each kind")
+    parser.add_argument("--victims", nargs="+", choices=LONGEST_WAIT, default=list(LONGEST_WAIT))
+    arguments = parser.parse_args()
+    random.seed(0)
+    unbroken_seconds = run("nothing", [])
+    for victim in arguments.victims:
+        waits = [
+            random.uniform(0.02, LONGEST_WAIT[victim]) * unbroken_seconds for _ in range(arguments.kills)
+        ]
+        while waits:
+            run(victim, waits)
 
 
 if __name__ == "__main__":

@@ -117,7 +117,8 @@ def _rank_columns(
         counts = {"n_rows": rows.n_rows, "n_missing": rows.n_missing, "left_out": left_out | refused}
         print(to_json({"y": y, "given": given, "columns": list(results), "pairs": pairs} | counts))
     else:
-        question = f"Linked with {report.describe(y, given, design.strata)}"
+        closing_comma = "," if given or design.strata is not None else ""
+        question = f"Linked with {report.describe(y, given, design.strata)}{closing_comma}"
         report.print_ranking(
             question, "columns", pairs, adjusted, arguments.alpha, design.strata, is_given=bool(given)
         )
