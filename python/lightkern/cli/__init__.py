@@ -78,7 +78,10 @@ def _describe(error: Exception) -> str:
     if not isinstance(error, OSError) or error.strerror is None:
         return str(error)
     if isinstance(error, FileNotFoundError) and error.filename:
-        return f"there is no file {error.filename}"
+        hint = (
+            "; for the shell to expand a pattern, leave its quotes off" if "*" in str(error.filename) else ""
+        )
+        return f"there is no file {error.filename}{hint}"
     return (
         f"{error.filename}: {error.strerror.lower()}"
         if error.filename

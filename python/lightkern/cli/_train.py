@@ -133,6 +133,7 @@ def _train(
 def _connect(address: str) -> Any:
     distributed = import_extra("distributed", "dask")
     try:
+        distributed.comm.resolve_address(address)  # a client for an unknown protocol takes a minute to close
         # A default client that fails to connect would stay in Dask's settings.
         return distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

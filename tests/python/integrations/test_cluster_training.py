@@ -14,7 +14,7 @@ from markov_text import markov_lines
 import lightkern as lk
 from lightkern.cli import main
 from lightkern.integrations import dask
-from lightkern.integrations._cluster import team, workers
+from lightkern.integrations._cluster import sources, team, workers
 from lightkern.lightrnn._files.storage import read_tensors
 
 distributed = pytest.importorskip("distributed")
@@ -112,6 +112,23 @@ def test_files_a_pattern_and_a_bag_give_one_vocabulary(alone, tmp_path, monkeypa
     for train in (paths, [path.name for path in paths], "part-*.txt", tokens):
         assert briefly(train).vocabulary_ == alone.vocabulary_
     assert briefly(paths[0], vocabulary=["w2", "absent"]).vocabulary_ == ("</s>", "<unk>", "w2", "absent")
+
+
+def test_any_piece_of_a_corpus_can_move_between_workers(client, alone, tmp_path):
+    for train in (write_parts(tmp_path, 30), bag().map_partitions(iter)):
+        pieces = sources.pieces_of(train, workers.Workers(1))
+        assert all(client.gather(client.map(pickle.dumps, client.compute(pieces))))
+        assert briefly(train).vocabulary_ == alone.vocabulary_
+
+
+def test_max_minutes_ends_the_wait_for_a_worker(client, monkeypatch):
+    at_round(monkeypatch, 0, lambda: monkeypatch.setattr(client, "nthreads", dict))
+    model = lk.LightRNN(**SMALL | {"epochs": 1000, "allocation": "random"})
+    monkeypatch.setattr(workers.Workers, "_call_roll", lambda *_: None)
+    with pytest.warns(UserWarning, match="no workers|no Dask worker left") as caught:
+        dask.fit_language_model(model, bag(), VALID, max_minutes=0.1)
+    assert "no Dask worker left" in str(caught[-1].message)
+    assert perplexity(model) < len(model.vocabulary_)
 
 
 def test_only_a_sample_of_the_text_reaches_the_client(client, monkeypatch):

@@ -45,6 +45,9 @@ class Cluster:
         (seconds,) = workers.results([workers.run(time_step, workers.send(recipe), self.text.head, fewest)])
         return float(seconds) / sum(replicas)
 
+    def stop_waiting_at(self, deadline: float) -> None:
+        self.text.workers.deadline = deadline
+
     def begin(self, recipe: Recipe, network: Network) -> RunState:
         return MergedState.begin_with(ClusterTeam(recipe, self.text), recipe, network, self.text)
 

@@ -14,7 +14,6 @@ from lightkern._checks import import_extra
 from lightkern._text import STANDARD_INPUT
 from lightkern.integrations._cluster.workers import Workers
 from lightkern.lightrnn._files.records import RecordFile
-from lightkern.lightrnn._text.sources import Corpus
 
 # Every worker takes a part of every piece, so the tasks number the pieces times the workers.
 MOST_PIECES = 128
@@ -26,13 +25,15 @@ def is_bag(corpus: object) -> bool:
 
 
 def pieces_of(corpus: Any, workers: Workers) -> list[Any]:
-    """Consecutive pieces of a corpus, each as a `Corpus` or as the Dask task that yields one."""
+    """Consecutive pieces of a corpus, each as the Dask task that yields a `Corpus`.
+
+    None may be a generator: Dask hangs if it must move a result that cannot be pickled.
+    """
     if is_bag(corpus):
-        return list(corpus.to_delayed())
+        return list(corpus.map_partitions(list).to_delayed())
     files = _listed_files(corpus)
     (found,) = workers.results([workers.run(_Files.found, workers.send(files))])
-    delayed = import_extra("dask", "dask").delayed
-    return [delayed(_Files.corpus)(workers.send(_Files(group))) for group in in_groups(found.files)]
+    return [workers.send(_Files(group)) for group in in_groups(found.files)]
 
 
 def in_groups(items: Sequence[Any]) -> list[list[Any]]:
@@ -61,17 +62,14 @@ class _Files:
                 raise FileNotFoundError(f"there is no file {path[:200]!r} on the workers: {_WHERE_FILES_GO}")
         return _Files(names)
 
-    def corpus(self) -> Corpus:
-        return _documents_and_paths(self.files)
+    def __iter__(self) -> Iterator[str | Path]:
+        """As a `Corpus`, whose files are opened where it is read."""
+        for file in self.files:
+            yield from file.documents() if isinstance(file, RecordFile) else [Path(file)]
 
 
 def _files_matching(pattern: str) -> list[str]:
     return sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
-
-
-def _documents_and_paths(files: Iterable[str | RecordFile]) -> Iterator[str | Path]:
-    for file in files:
-        yield from file.documents() if isinstance(file, RecordFile) else [Path(file)]
 
 
 def _listed_files(corpus: Any) -> _Files:

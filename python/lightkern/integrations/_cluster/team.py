@@ -34,6 +34,8 @@ class ClusterTeam:
 
     def assemble(self) -> int:
         threads_on = self._text.usable_workers()
+        for worker in self._replicas_on.keys() - threads_on.keys():
+            warn(f"the Dask worker {worker} has left, so training goes on without it")
         self._replicas_on = {worker: count_replicas(self._recipe, n) for worker, n in threads_on.items()}
         self._worker_teams = {
             worker: self._worker_teams.get(worker)

@@ -5,13 +5,16 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import functools
+import math
 import operator
+import time
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from lightkern._checks import import_extra
 from lightkern._warnings import warn
+from lightkern.lightrnn._training.site import NoWorkersError
 
 Future = Any  # Dask's, for a value that lies on a worker
 Address = str
@@ -39,14 +42,19 @@ class Workers:
                 "there is no Dask client; make one first, as in distributed.Client('tcp://scheduler:8786'), "
                 "or train on this machine with model.fit"
             ) from None
+        self.deadline = math.inf  # on the monotonic clock
         self._n_threads = n_threads
         self._n_losses_in_a_row = 0
 
     def present(self) -> dict[Address, int]:
-        """Each worker's threads, in a fixed order. Waits until there is at least one."""
-        while not (threads := self.client.nthreads()):
+        """Each worker's threads, in a fixed order. Waits until there is at least one, or the deadline."""
+        if not (threads := self.client.nthreads()):
             warn("the Dask cluster has no workers, so training waits for one to join")
-            self.client.wait_for_workers(1)
+        while not threads:
+            if time.monotonic() > self.deadline:
+                raise NoWorkersError
+            time.sleep(_SECONDS_BETWEEN_ROLL_CALLS)
+            threads = self.client.nthreads()
         return {address: self._n_threads or threads[address] for address in sorted(threads)}
 
     def run_on(self, worker: Address, function: Callable[..., Any], *arguments: Any, **named: Any) -> Future:

@@ -131,16 +131,18 @@ class Checkpoint:
         if saved.get("on_cluster", False) != self._site.is_cluster:
             where = "one machine" if self._site.is_cluster else "a Dask cluster (--scheduler)"
             return [f"it was made on {where}, and goes on only there"]
-        # Text settings change the fingerprints too, so a changed setting is the cause to name.
-        return [
+        settings = [
             f"{name} was {saved['settings'].get(name)!r} and is now {value!r}"
             for name, value in self._run["settings"].items()
             if saved["settings"].get(name) != value
-        ] or [
+        ]
+        inputs = [
             f"the {name} differs from the checkpoint's"
             for name, fingerprint in self._run["inputs"].items()
             if saved["inputs"].get(name) != fingerprint
         ]
+        # A setting changes the fingerprints too, and one input those after it. So name only the cause.
+        return settings or inputs[:1]
 
 
 def _check_state(

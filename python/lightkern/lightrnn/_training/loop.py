@@ -20,6 +20,7 @@ from lightkern.lightrnn._training.progress import ProgressBar
 from lightkern.lightrnn._training.run_state import RunState, best_valid_perplexity
 from lightkern.lightrnn._training.schedule import Schedule
 from lightkern.lightrnn._training.signals import holding_signals
+from lightkern.lightrnn._training.site import NoWorkersError
 from lightkern.lightrnn._training.texts import Texts
 from lightkern.lightrnn._weights import Network
 
@@ -63,8 +64,10 @@ class Loop:
             except KeyboardInterrupt:
                 self._keep_interrupted_run()
                 raise
+            except NoWorkersError:
+                warn("max_minutes passed with no Dask worker left, so the model is the best one so far")
             if self._record.epoch_words:
-                # Cut short by max_steps. This comes after the last save, so a resumed run matches an
+                # Cut short, as by max_steps. This comes after the last save, so a resumed run matches an
                 # unbroken one.
                 self._keep(self._state.best or self._state.network())
                 self._record_epoch(*self._validate())
@@ -146,6 +149,11 @@ class Loop:
     def _advance(self) -> None:
         """Move words if that is due, and train up to the next event at most."""
         state, began = self._state, self._seconds()
+        if state.step > 0:  # until then there is no model to return
+            schedule = self._schedule
+            self._texts.site.stop_waiting_at(
+                self._origin + schedule.start_seconds + schedule.training_seconds
+            )
         is_move_due = state.step > 0 and self._share_done() >= self._next_reallocation()
         move = None
         if is_move_due and self._schedule.has_time_to_reallocate(state.step, began):

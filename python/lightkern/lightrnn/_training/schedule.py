@@ -26,10 +26,13 @@ class Schedule:
     def n_steps(self) -> int:
         return self.recipe.epochs * self.recipe.steps_per_epoch
 
+    @property
+    def training_seconds(self) -> float:
+        """Where the start ate the time, a late model is of more use than an untrained one."""
+        return max(self.max_seconds - self.start_seconds, self.max_seconds / 4)
+
     def share_done(self, step: int, seconds: float) -> float:
-        # Where the start ate the time, a late model is of more use than an untrained one.
-        time_to_train = max(self.max_seconds - self.start_seconds, self.max_seconds / 4)
-        return max(step / self.n_steps, (seconds - self.start_seconds) / time_to_train)
+        return max(step / self.n_steps, (seconds - self.start_seconds) / self.training_seconds)
 
     def learning_rates(self, first_step: int, count: int, seconds: float) -> NDArray[np.float32]:
         """A short warm-up, a plateau, and a straight line down to zero."""

@@ -24,6 +24,10 @@ from lightkern.lightrnn._weights import Network
 Words = FilePath | Iterable[str] | None  # a user's own vocabulary
 
 
+class NoWorkersError(Exception):
+    """A site had nobody to train with, up to its deadline."""
+
+
 class Site(Protocol):
     """`lightkern.integrations` has the one for a Dask cluster."""
 
@@ -34,6 +38,9 @@ class Site(Protocol):
 
     def seconds_per_step(self, recipe: Recipe) -> float:
         """The mean time from one step to the next, when all replicas work."""
+
+    def stop_waiting_at(self, deadline: float) -> None:
+        """From then on `time.monotonic`, a wait for workers raises `NoWorkersError`."""
 
     def begin(self, recipe: Recipe, network: Network) -> RunState: ...
 
@@ -66,6 +73,9 @@ class ThisMachine:
     def seconds_per_step(self, recipe: Recipe) -> float:
         n_replicas = count_replicas(recipe, self.n_threads)
         return time_step(recipe, self.text.head, math.ceil(self.n_threads / n_replicas)) / n_replicas
+
+    def stop_waiting_at(self, deadline: float) -> None:
+        """Threads are always there."""
 
     def begin(self, recipe: Recipe, network: Network) -> RunState:
         n_replicas = count_replicas(recipe, self.n_threads)
