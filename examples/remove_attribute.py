@@ -33,6 +33,7 @@ for weight in (0, 30):
         features = body(x)
         accuracy = ((head(features[test])[:, 0] > 0) == y[test]).float().mean()
     print(f"weight {weight}: the task is {accuracy:.0%} right")
+    learned, groups = features.numpy(), group.numpy()
     for probe in (LogisticRegression(), ExtraTreesClassifier(30, min_samples_leaf=5, random_state=0)):
-        read_back = probe.fit(features[train], group[train]).score(features[test], group[test])
+        read_back = probe.fit(learned[train], groups[train]).score(learned[test], groups[test])
         print(f"  {type(probe).__name__} reads the group in {read_back:.0%} of rows")
