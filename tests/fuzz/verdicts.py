@@ -22,7 +22,8 @@ def is_deliberate(error):
     is_raised = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
     # The C++ loader has no frame of its own. Its refusals, unlike its inner checks, name the file.
     file_name = last.tb_frame.f_locals.get("name") if code.co_name in LOADER_CALLERS else None
-    return is_ours and (is_raised or str(error).startswith(f"{file_name} is "))
+    is_refusal = str(error).startswith((f"{file_name} is ", f"{file_name} has format version "))
+    return is_ours and (is_raised or is_refusal)
 
 
 def unless_refused(call, *arguments, **options):
